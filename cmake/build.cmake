@@ -1,0 +1,39 @@
+# Settings and functions for building opweave itself. The build tree is laid out as an installation is.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(OPWEAVE_PLUGIN_DIR lib/opweave)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+# The public headers: all that a pack needs.
+add_library(opweave_headers INTERFACE)
+add_library(opweave::headers ALIAS opweave_headers)
+target_include_directories(opweave_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
+target_compile_features(opweave_headers INTERFACE cxx_std_20)
+
+include(${CMAKE_CURRENT_LIST_DIR}/opweave_add_pack.cmake)
+
+# A plugin that ships with opweave, from every source file in the calling folder.
+function(opweave_add_builtin name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  opweave_add_pack(${name} ${sources} ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR})
+  install(TARGETS ${name} LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR})
+endfunction()
+
+# An opset pack. Each FAMILY.cpp in the calling folder defines `void add_FAMILY(Pack&)`, and the entry point that is
+# generated here calls them all.
+function(opweave_add_opset_pack name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  set(declarations "")
+  set(calls "")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM family)
+    string(APPEND declarations "void add_${family}(Pack& pack);\n")
+    string(APPEND calls "  opweave::${name}::add_${family}(pack);\n")
+  endforeach()
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/opset_pack.cpp.in entry.cpp @ONLY)
+  opweave_add_builtin(${name} ${CMAKE_CURRENT_BINARY_DIR}/entry.cpp)
+  # Rules spend their time in the host, so optimising them further buys only compile time.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()

@@ -1,0 +1,66 @@
+// The options of an export. Each field is a key of the YAML config and, but for `rules`, a flag of the command line.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace opweave {
+
+struct Config {
+  /// With none: 18, or the nearest opset that the profile allows.
+  std::optional<int> opset;
+  /// Takes the lowest opset at which the model converts instead.
+  bool lowest_opset = false;
+  /// A profile's name or path.
+  std::string profile = "onnxruntime";
+  /// ONNX operators that the model may not hold.
+  std::vector<std::string> deny;
+
+  /// Domain packs to switch on. The last one named wins.
+  std::vector<std::string> packs;
+  std::vector<std::filesystem::path> plugin_dirs;
+  /// What to switch off: a pack ("torchvision"), an operator's rules ("aten::gelu") or one pack's
+  /// ("opset9/aten::gelu").
+  std::vector<std::string> disable;
+  /// Rules that need no compiler, as the YAML list that a config file has under this key.
+  std::string rules;
+
+  /// Which program of a package that holds several.
+  std::string program;
+  /// By an input's name or position. A number fixes a size, and a word names an open one.
+  std::map<std::string, std::vector<std::string>> shapes;
+  /// By an input's name or position, for programs that do not record them.
+  std::map<std::string, std::string> dtypes;
+  /// New names, by the old name or the position.
+  std::map<std::string, std::string> rename_inputs;
+  std::map<std::string, std::string> rename_outputs;
+  /// Modules or values that become the outputs; what follows them is dropped before lowering.
+  std::vector<std::string> cut;
+  /// Modules or values that become further outputs.
+  std::vector<std::string> expose;
+  /// Stores and computes float32 as float16, except in the ONNX operators and modules of `keep_float32`.
+  bool float16 = false;
+  std::vector<std::string> keep_float32;
+  /// Takes and gives int32 where the program has int64.
+  bool int32 = false;
+  std::map<std::string, std::string> metadata;
+  /// Writes each node's Python file and line into the model, with the author's paths.
+  bool source_lines = false;
+  /// Puts the weights in a second file, as happens anyway past 2 GiB.
+  bool external_data = false;
+
+  /// SARIF and HTML files to write, told apart by their extension.
+  std::vector<std::filesystem::path> reports;
+  /// Records how each node was lowered.
+  bool detailed_report = false;
+  /// Runs the result on the program's example inputs.
+  bool verify = false;
+  /// Runs it on the inputs in this .npz file, and compares with the outputs there.
+  std::filesystem::path verify_data;
+};
+
+}  // namespace opweave

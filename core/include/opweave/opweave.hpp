@@ -1,0 +1,82 @@
+// The host API: export models from inside an application. Nothing is global, and nothing is printed.
+#pragma once
+
+#include <opweave/abi.h>
+
+#include <filesystem>
+#include <memory>
+#include <opweave/config.hpp>
+#include <opweave/report.hpp>
+#include <string>
+#include <vector>
+
+namespace opweave {
+
+OPW_EXPORT const char* version();
+
+/// A plugin that was found.
+struct PackInfo {
+  std::string name;
+  std::filesystem::path path;
+  std::string kind;  ///< "opset", "domain", "reader", "verifier" or "profiles"
+  int first_opset = 0;
+  int last_opset = 0;  ///< with first_opset, what an opset pack covers
+  std::size_t rules = 0;
+  bool built_in = false;
+  bool on = false;
+};
+
+/// A source operator that some pack declares.
+struct OperatorInfo {
+  std::string name;
+  std::string schema;
+  std::string pack;
+  /// The rules that may run at the exporter's opset, in the order in which they are tried.
+  std::vector<RuleInfo> rules;
+  /// The others, each with the reason.
+  std::vector<Attempt> excluded;
+};
+
+/// The plugins that were found. Copies share them; once filled, it may serve several threads.
+class OPW_EXPORT Catalog {
+ public:
+  Catalog();
+
+  /// Searches the config's folders, then OPWEAVE_PLUGIN_PATH, then the folder installed beside the library.
+  static Catalog discover(const Config& config = {});
+  /// Loads each library in a folder, or one library. Of two packs with one name, the first found stays.
+  /// Finding a domain pack does not switch it on.
+  void scan(const std::filesystem::path& path);
+  /// A warning for each library that was skipped.
+  [[nodiscard]] const std::vector<Problem>& problems() const;
+
+  struct State;
+
+ private:
+  friend class Exporter;
+  std::shared_ptr<State> state_;
+};
+
+/// Exports with one config. It throws nothing: failures come back in the report.
+class OPW_EXPORT Exporter {
+ public:
+  Exporter(const Catalog& catalog, Config config);
+  Exporter(Exporter&&) noexcept;
+  Exporter& operator=(Exporter&&) noexcept;
+  ~Exporter();
+
+  /// What is wrong with the config and the packs, whatever the model. A run reports these too.
+  [[nodiscard]] std::vector<Problem> problems() const;
+  [[nodiscard]] std::vector<PackInfo> packs() const;
+  [[nodiscard]] std::vector<OperatorInfo> operators() const;
+
+  /// After a failure there is no new model, and an older one is untouched.
+  [[nodiscard]] Report run(const std::filesystem::path& model, const std::filesystem::path& output) const;
+
+  struct State;
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace opweave

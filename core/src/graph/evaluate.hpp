@@ -1,0 +1,13 @@
+// Constant evaluation of ONNX nodes.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace opweave::core {
+
+/// The outputs of a typed node for these inputs (null for one that is left out), in any opset's form of the operator.
+/// Empty if the operator, a dtype or an attribute is not handled, or the result would be undefined.
+/// Reshapes, transposes, slices, casts and concatenations give recipes, and read nothing.
+std::vector<TensorPtr> evaluate(const Node& node, const std::vector<TensorPtr>& inputs);
+
+}  // namespace opweave::core

@@ -1,0 +1,15 @@
+// Types and symbolic shapes of ONNX nodes.
+#pragma once
+
+#include "graph/graph.hpp"
+#include "target/target.hpp"
+
+namespace opweave::core {
+
+/// Fills in the type of each of the node's outputs, and its `sizes` where they follow from the inputs'.
+/// The node is of ONNX's own domain, fits `form`, and has its outputs allocated; its subgraphs are typed.
+/// A size that cannot be found becomes Symbols::unknown(); no size that exists only inside a subgraph leaks out.
+/// Throws Fault if the inputs contradict each other, such as fixed sizes that do not broadcast.
+void infer_outputs(Node& node, const OperatorForm& form, Symbols& symbols);
+
+}  // namespace opweave::core

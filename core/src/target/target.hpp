@@ -1,0 +1,117 @@
+// What the exported model may hold: an opset's schemas, the packs' domains, and a profile.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <opweave/config.hpp>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "support/errors.hpp"
+#include "target/profile.hpp"
+
+namespace onnx {
+class OpSchema;
+}
+
+namespace opweave::core {
+
+struct Entry;
+
+inline constexpr int lowest_opset = 9;
+inline constexpr int highest_opset = 26;
+
+/// A set of dtypes.
+struct DTypes {
+  std::uint64_t bits = 0;
+
+  [[nodiscard]] bool has(DType dtype) const { return (bits >> static_cast<unsigned>(dtype) & 1U) != 0; }
+  void add(DType dtype) { bits |= std::uint64_t{1} << static_cast<unsigned>(dtype); }
+};
+
+/// An input or output of an ONNX operator.
+struct Formal {
+  std::string name;
+  std::string type_variable;  ///< formals that share one have the same dtype, unless `heterogeneous`
+  DTypes tensors;
+  DTypes sequences;
+  bool optional = false;
+  bool variadic = false;
+  bool heterogeneous = false;
+};
+
+struct FormalAttribute {
+  enum class Kind : std::uint8_t { integer, real, text, integers, reals, texts, tensor, graph, other };
+  std::string name;
+  Kind kind = Kind::other;
+  bool required = false;
+};
+
+/// One version of an ONNX operator.
+struct OperatorForm {
+  std::string domain;
+  std::string op;
+  int since = 0;
+  std::vector<Formal> inputs;
+  std::vector<Formal> outputs;
+  std::vector<FormalAttribute> attributes;
+  const onnx::OpSchema* schema = nullptr;  ///< of ONNX's own operators
+  const Entry* entry = nullptr;            ///< of a pack's: its callback infers the outputs
+
+  /// The formal that takes the input at `index`, or null.
+  [[nodiscard]] const Formal* input(std::size_t index) const;
+};
+
+/// Parses the text of an OPW_ENTRY_TARGET_OPERATOR. Throws Fault.
+OperatorForm parse_operator_form(const std::string& domain, std::string_view signature);
+
+/// A way to run a node in another dtype, with the same values.
+struct Widening {
+  std::vector<DType> inputs;   ///< what each is cast to; undefined to leave it
+  std::vector<DType> outputs;  ///< what each is cast back to; undefined to leave it
+  std::vector<Attribute> attributes;
+};
+
+/// Serves one export at a time: it loads schemas as they are needed.
+class Target {
+ public:
+  Target(int opset, Profile profile);
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  ~Target();
+
+  [[nodiscard]] int opset() const;
+  [[nodiscard]] const Profile& profile() const;
+  /// Adds an operator of a pack's domain.
+  void declare(OperatorForm form);
+
+  /// The operator as the opset has it; if it comes later or is withdrawn, its nearest form. Null if it is unknown.
+  [[nodiscard]] const OperatorForm* form(std::string_view domain, std::string_view op) const;
+  /// The kind of an attribute in any form of the operator, nearest first.
+  [[nodiscard]] std::optional<FormalAttribute::Kind> attribute_kind(const OperatorForm& form,
+                                                                    std::string_view name) const;
+
+  /// Rewrites what this opset spells in only one way, such as negative axes before 11, and sorts the attributes.
+  void normalize(Node& node) const;
+  /// Why the opset's schemas do not take `node`: it, or an attribute, an attribute's value or a dtype, belongs to
+  /// another opset. Throws Fault if no opset would take it. Outputs count only if they are allocated.
+  [[nodiscard]] std::optional<Decline> check_schema(const Node& node, std::size_t outputs) const;
+  /// Why the profile denies `node`, which fits its schema and is typed.
+  [[nodiscard]] std::optional<Decline> check_profile(const Node& node) const;
+  /// For a node that one of the checks refused: other dtypes that both would accept, in which no value can change.
+  /// The node's outputs may be missing.
+  [[nodiscard]] std::optional<Widening> widening(const Node& node, std::size_t outputs) const;
+  /// The last check, of every node and of the interface. Throws Stop.
+  void check_model(const Model& model) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Every version of an operator of ONNX's own domain, as (name, opset), in the linked onnx library.
+std::vector<std::pair<std::string, int>> operator_versions();
+
+}  // namespace opweave::core

@@ -1,0 +1,39 @@
+// The stage that streams a model out.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "graph/graph.hpp"
+
+namespace opweave::core {
+
+struct WriteOptions {
+  bool external_data = false;
+  /// Gets the bytes written and their total. It may throw Stop to cancel.
+  std::function<void(std::uint64_t done, std::uint64_t total)> progress;
+};
+
+/// The lowest IR version that fits the model.
+int ir_version(const Model& model);
+
+/// A model that is written, but not yet under its name. Unless it is committed, nothing is left of it.
+class PendingFile {
+ public:
+  PendingFile() = default;
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  virtual ~PendingFile() = default;
+
+  /// A path at which a runtime can load it meanwhile.
+  virtual std::filesystem::path loadable_path() = 0;
+  virtual void commit() = 0;
+};
+
+/// Both order and name the nodes, so that the order of emission does not show, and throw Stop.
+std::unique_ptr<PendingFile> write_file(const Model& model, const std::filesystem::path& path,
+                                        const WriteOptions& options);
+std::vector<std::byte> write_bytes(const Model& model, const WriteOptions& options);
+
+}  // namespace opweave::core

@@ -1,0 +1,1 @@
+opweave_add_opset_pack(opset9)
