@@ -272,6 +272,10 @@ typedef struct opw_api {
    * a tensor of the dtype that the schema implies; none leaves an input out. */
   opw_status (*emit)(opw_context* cx, const char* op, opw_value inputs, opw_value attributes, size_t outputs,
                      opw_value* out);
+  /* The same for an operator that no pack declares, of a domain at `version`. Nothing about it is checked. `types`
+   * lists its outputs' types, and `out` gets the list of outputs. */
+  opw_status (*emit_opaque)(opw_context* cx, const char* op, int32_t version, opw_value inputs, opw_value attributes,
+                            opw_value types, opw_value* out);
   /* Runs the rules of a source operator, with a list of arguments and a dict of more. */
   opw_status (*call)(opw_context* cx, const char* op, opw_value arguments, opw_value keywords, opw_value* out);
   /* A number, or nested lists of them, as a tensor. With OPW_UNDEFINED the dtype is bool, int64 or float32. */

@@ -24,7 +24,6 @@ class Builder {
   struct Mark {
     std::size_t scopes;
     std::size_t nodes;
-    std::size_t undo;
   };
 
   Builder(Model& model, const Target& target, Hooks hooks = {});
@@ -33,6 +32,8 @@ class Builder {
   /// Throws Decline if the target cannot take it in any way, and Fault if it is invalid.
   std::vector<Value*> emit(Node node, std::size_t outputs);
   Value* op(std::string op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {});
+  /// Appends a node that has no schema, with outputs of the given types.
+  std::vector<Value*> emit_opaque(Node node, const std::vector<Type>& outputs);
   Value* cast(Value* value, DType dtype);
   /// Equal small constants are one value.
   Value* constant(TensorPtr data);
@@ -55,6 +56,7 @@ class Builder {
   void open_graph();
   Graph* close_graph(std::vector<Value*> outputs);
   [[nodiscard]] std::size_t depth() const { return scopes_.size(); }
+  [[nodiscard]] const Graph* graph() const { return scopes_.back(); }
   [[nodiscard]] bool in_scope(const Value* value) const;
 
   [[nodiscard]] Mark mark() const;
@@ -71,16 +73,8 @@ class Builder {
     Value* value;
     std::int64_t axis;
   };
-  struct Scope {
-    Graph* graph;
-    std::unordered_multimap<std::size_t, Node*> nodes;
-    std::unordered_map<const Expr*, Provider> providers;
-  };
-  struct Undo {
-    std::size_t scope;
-    const Expr* provided;
-  };
 
+  std::vector<Value*> shortcut(const Node& node);
   std::vector<Value*> stand_in(const Node& node, std::size_t outputs, const Decline& why);
   std::vector<Value*> widened(const Node& node, std::size_t outputs, const Widening& widening);
   void type_outputs(Node& node, std::size_t outputs, const OperatorForm& form);
@@ -92,6 +86,7 @@ class Builder {
   void provide_dims(Value* value);
   [[nodiscard]] const Provider* provider_of(Sym size) const;
   Value* compute(Sym size, bool scalar);
+  Value* compute_terms(const Expr& expr, bool scalar);
   Value* compute_atom(const Atom& atom, bool scalar);
   Value* read(const Provider& provider, bool scalar);
   Value* number(std::int64_t value, bool scalar);
@@ -100,8 +95,12 @@ class Builder {
   const Target& target_;
   Hooks hooks_;
   const Origin* origin_ = nullptr;
-  std::vector<Scope> scopes_;
-  std::vector<Undo> undo_;
+  std::vector<Graph*> scopes_;
+  /// Where values go when they are rolled back. Like those of a closed subgraph they are then out of scope, and the
+  /// tables below pass them over.
+  Graph* discarded_ = nullptr;
+  std::unordered_multimap<std::size_t, Node*> nodes_;
+  std::unordered_map<const Expr*, Provider> providers_;
   std::unordered_multimap<std::size_t, Value*> constants_;
   std::unordered_map<const Expr*, Sym> definitions_;
 };

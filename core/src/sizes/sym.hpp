@@ -109,7 +109,7 @@ Sym apply(Atom::Kind kind, Sym a, Sym b);
 /// The distinct symbols in `size`.
 std::vector<Sym> symbols_in(Sym size);
 
-/// Values for symbols, by the id of each symbol's expression.
+/// Values for symbols, or for whole expressions, by the expression's id.
 using Bindings = std::map<std::uint32_t, Sym>;
 /// `size` with every symbol replaced; none if `bindings` lacks one.
 std::optional<Sym> substitute(Sym size, const Bindings& bindings);

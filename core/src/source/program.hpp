@@ -4,6 +4,7 @@
 #include <opweave/abi.h>
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <opweave/report.hpp>
@@ -105,6 +106,8 @@ struct Program {
   std::vector<ProgramOutput> outputs;
   std::vector<Update> updates;
   std::vector<std::string> assumptions;
+  /// What the recorded symbols of the inputs' sizes stand for, once the user's choices are applied.
+  Bindings bindings;
   std::vector<std::pair<std::string, std::string>> metadata;
 
   SourceId add_value(SourceValue value) {
@@ -115,7 +118,15 @@ struct Program {
 
 inline Datum source_datum(SourceId id) { return handle(OPW_SOURCE, id); }
 
-/// Which values the outputs and updates need, by id.
-std::vector<bool> live_values(const Program& program);
+/// Calls `visit` with the id of each source value in `datum`.
+template <class Visit>
+void for_each_source(const Datum& datum, Visit&& visit) {
+  for_each_leaf(datum, [&](const Datum& leaf) {
+    if (leaf.kind == OPW_SOURCE) visit(id_of(leaf));
+  });
+}
+
+/// Which values the outputs and updates need, by id. They also need the arguments of any node that `has_effects`.
+std::vector<bool> live_values(const Program& program, const std::function<bool(const SourceNode&)>& has_effects = {});
 
 }  // namespace opweave::core
