@@ -13,6 +13,8 @@ target_compile_definitions(opweave_core PRIVATE OPWEAVE_VERSION="${PROJECT_VERSI
 target_link_libraries(opweave_core PUBLIC
   opweave::headers Boost::headers ONNX::onnx yaml-cpp::yaml-cpp libdeflate::libdeflate_shared Threads::Threads
   ${CMAKE_DL_LIBS})
+# Every weight passes through these loops, so they are vectorised in every kind of build.
+set_source_files_properties(src/weights/convert.cpp src/weights/transpose.cpp PROPERTIES COMPILE_OPTIONS -O3)
 include(${PROJECT_SOURCE_DIR}/cmake/target_data.cmake OPTIONAL)
 
 add_library(opweave SHARED)

@@ -28,6 +28,7 @@ using TensorPtr = std::shared_ptr<const Tensor>;
 /// An immutable tensor of a real dtype.
 class Tensor {
  public:
+  /// Throws Stop if the sizes are negative or their product overflows.
   Tensor(DType dtype, Shape shape);
   Tensor(const Tensor&) = delete;
   Tensor& operator=(const Tensor&) = delete;
@@ -41,10 +42,20 @@ class Tensor {
   /// Copies `count` elements in row-major order, from `first` on. Throws Stop if the input is damaged.
   virtual void read(std::int64_t first, std::int64_t count, std::byte* out) const = 0;
 
-  /// All elements, for small tensors. Each converts from any dtype but float8.
+  /// All elements, for small tensors. The last two convert from any dtype.
   [[nodiscard]] std::vector<std::byte> bytes() const;
   [[nodiscard]] std::vector<std::int64_t> integers() const;
   [[nodiscard]] std::vector<double> reals() const;
+
+  // What a recipe tells about itself. The defaults are right for any tensor, but slower.
+
+  /// Adds the storages that `read` draws on.
+  virtual void list_storages(std::vector<const Storage*>& /*storages*/) const {}
+  /// Whether neighbouring elements lie far apart in the input, so that few large reads beat many small ones.
+  [[nodiscard]] virtual bool is_scattered() const { return false; }
+  /// `other` has the same class, dtype and shape.
+  [[nodiscard]] virtual bool same_recipe(const Tensor& other) const { return this == &other; }
+  [[nodiscard]] virtual std::size_t recipe_hash() const { return 0; }
 
  private:
   DType dtype_;
@@ -65,6 +76,7 @@ TensorPtr reshaped(TensorPtr tensor, Shape shape);
 TensorPtr permuted(TensorPtr tensor, const Shape& order);
 /// `count` positions of one axis, from `start` on. The step may be negative.
 TensorPtr sliced(TensorPtr tensor, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step);
+/// Throws Decline if `dtype` is a float8.
 TensorPtr converted(TensorPtr tensor, DType dtype);
 TensorPtr concatenated(std::vector<TensorPtr> parts, std::int64_t axis);
 /// A float tensor times one factor for each position of an axis.
