@@ -12,4 +12,8 @@ namespace opweave::core {
 /// Throws Fault if the inputs contradict each other, such as fixed sizes that do not broadcast.
 void infer_outputs(Node& node, const OperatorForm& form, Symbols& symbols);
 
+/// The same for a node whose outputs have their dtypes, if the operator is a common one whose sizes mean the same in
+/// every opset. Otherwise the ranks stay unknown.
+void infer_sizes(Node& node, Symbols& symbols);
+
 }  // namespace opweave::core

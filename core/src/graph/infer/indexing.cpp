@@ -1,0 +1,99 @@
+// Operators that pick elements by index or by value.
+#include "graph/infer/inference.hpp"
+
+namespace opweave::core::infer {
+namespace {
+
+void gather(const Inference& in) {
+  const Dims* indices = in.dims(1);
+  if (indices == nullptr) return;
+  Dims result = in.first();
+  const auto at = result.erase(result.begin() + static_cast<std::ptrdiff_t>(in.axis(0, result.size())));
+  result.insert(at, indices->begin(), indices->end());
+  in.set(std::move(result));
+}
+
+void gather_elements(const Inference& in) {
+  const Dims* ranked = in.dims(0) != nullptr ? in.dims(0) : in.dims(1);
+  if (ranked != nullptr) in.set(in.of_rank(1, ranked->size()));
+}
+
+void gather_nd(const Inference& in) {
+  const Dims* indices = in.dims(1);
+  if (indices == nullptr) return;
+  if (indices->empty()) in.fail("needs indices with a rank of at least 1");
+  if (!indices->back().known()) return;
+  const Dims& data = in.first();
+  const std::int64_t consumed = in.node.integer("batch_dims", 0) + indices->back().value();
+  if (consumed < 0 || consumed > std::ssize(data)) in.fail("indexes more axes than there are");
+  Dims result(indices->begin(), indices->end() - 1);
+  result.insert(result.end(), data.begin() + consumed, data.end());
+  in.set(std::move(result));
+}
+
+/// Such a tensor under NonZero is how the opsets without Range count.
+bool is_filled_with_nonzero(const Value& value) {
+  if (value.producer == nullptr || !value.producer->is("ConstantOfShape")) return false;
+  const auto* fill = value.producer->attribute<TensorPtr>("value");
+  return fill != nullptr && (*fill)->numel() == 1 && (*fill)->reals().front() != 0;
+}
+
+void non_zero(const Inference& in) {
+  const Dims* dims = in.dims(0);
+  if (dims == nullptr || dims->empty()) return in.set(in.unknowns(2));  // runtimes disagree on rank 0
+  in.set({std::ssize(*dims), is_filled_with_nonzero(*in.node.inputs[0]) ? product(*dims) : in.unknown()});
+}
+
+/// The input with `count` positions along the node's axis; or, with no axis, that many of its elements.
+void set_selection(const Inference& in, Sym count) {
+  if (in.node.attribute<std::int64_t>("axis") == nullptr) return in.set({count});
+  if (in.dims(0) == nullptr) return;
+  Dims result = in.first();
+  result[in.axis(0, result.size())] = count;
+  in.set(std::move(result));
+}
+
+void unique(const Inference& in) {
+  const Sym count = in.unknown();
+  set_selection(in, count);
+  Sym all = in.unknown();
+  if (const Dims* dims = in.dims(0)) {
+    all = in.node.attribute<std::int64_t>("axis") != nullptr ? (*dims)[in.axis(0, dims->size())] : product(*dims);
+  }
+  in.set({count}, 1);
+  in.set({all}, 2);
+  in.set({count}, 3);
+}
+
+void one_hot(const Inference& in) {
+  Dims result = in.first();
+  auto depth = in.element(1);
+  if (const auto real = only_element(in.node.inputs[1]); !depth && real && *real >= 0 && *real < 1e15) {
+    depth = static_cast<std::int64_t>(*real);
+  }
+  result.insert(result.begin() + static_cast<std::ptrdiff_t>(in.axis(-1, result.size() + 1)), in.or_unknown(depth));
+  in.set(std::move(result));
+}
+
+void top_k(const Inference& in) {
+  Dims result = in.first();
+  const auto* k = in.node.attribute<std::int64_t>("k");
+  result[in.axis(-1, result.size())] = k != nullptr ? Sym(*k) : in.or_unknown(in.element(1));
+  in.set(result, 0);
+  in.set(result, 1);
+}
+
+}  // namespace
+
+void add_indexing(Handlers& handlers) {
+  handlers.ranked({"Gather"}, gather);
+  handlers.always({"GatherElements"}, gather_elements);
+  handlers.ranked({"GatherND"}, gather_nd);
+  handlers.always({"NonZero"}, non_zero);
+  handlers.always({"Compress"}, [](const Inference& in) { set_selection(in, in.unknown()); });
+  handlers.always({"Unique"}, unique);
+  handlers.ranked({"OneHot"}, one_hot);
+  handlers.ranked({"TopK"}, top_k);
+}
+
+}  // namespace opweave::core::infer
