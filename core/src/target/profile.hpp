@@ -2,18 +2,29 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <opweave/config.hpp>
 #include <string>
+#include <vector>
 
 namespace opweave::core {
+
+struct Denials;
 
 struct Profile {
   std::string name;
   int lowest_opset = 9;
-  int highest_opset = 26;
+  int highest_opset = 26;  ///< also within `highest_ir`
+  int highest_ir = 0;      ///< 0 for any
+  int highest_rank = 0;    ///< 0 for any
+  bool fixed_shapes = false;
+  std::shared_ptr<const Denials> denials;  ///< null for none
 };
 
 /// The profile that `config` names, with its denials added. `from_packs` maps names to YAML. Throws Stop.
 Profile load_profile(const Config& config, const std::map<std::string, std::string>& from_packs);
+
+/// The names of the profiles that are built in.
+std::vector<std::string> shipped_profiles();
 
 }  // namespace opweave::core

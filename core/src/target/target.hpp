@@ -40,6 +40,7 @@ struct Formal {
   bool optional = false;
   bool variadic = false;
   bool heterogeneous = false;
+  std::size_t least = 1;  ///< how many a variadic one takes at least
 };
 
 struct FormalAttribute {
@@ -47,6 +48,7 @@ struct FormalAttribute {
   std::string name;
   Kind kind = Kind::other;
   bool required = false;
+  std::optional<AttributeValue> fallback;  ///< the default of one of ONNX's own, if it is a number or a text
 };
 
 /// One version of an ONNX operator.
@@ -59,9 +61,12 @@ struct OperatorForm {
   std::vector<FormalAttribute> attributes;
   const onnx::OpSchema* schema = nullptr;  ///< of ONNX's own operators
   const Entry* entry = nullptr;            ///< of a pack's: its callback infers the outputs
+  bool withdrawn = false;
 
   /// The formal that takes the input at `index`, or null.
   [[nodiscard]] const Formal* input(std::size_t index) const;
+  [[nodiscard]] const Formal* output(std::size_t index) const;
+  [[nodiscard]] const FormalAttribute* attribute(std::string_view name) const;
 };
 
 /// Parses the text of an OPW_ENTRY_TARGET_OPERATOR. Throws Fault.
@@ -89,14 +94,17 @@ class Target {
 
   /// The operator as the opset has it; if it comes later or is withdrawn, its nearest form. Null if it is unknown.
   [[nodiscard]] const OperatorForm* form(std::string_view domain, std::string_view op) const;
+  /// False for the nearest form of an operator that the opset lacks.
+  [[nodiscard]] bool is_available(const OperatorForm& form) const;
   /// The kind of an attribute in any form of the operator, nearest first.
   [[nodiscard]] std::optional<FormalAttribute::Kind> attribute_kind(const OperatorForm& form,
                                                                     std::string_view name) const;
 
-  /// Rewrites what this opset spells in only one way, such as negative axes before 11, and sorts the attributes.
+  /// Rewrites what this opset spells in only one way, such as negative axes before 11 or a later attribute that asks
+  /// for the old behaviour, and sorts the attributes.
   void normalize(Node& node) const;
   /// Why the opset's schemas do not take `node`: it, or an attribute, an attribute's value or a dtype, belongs to
-  /// another opset. Throws Fault if no opset would take it. Outputs count only if they are allocated.
+  /// another opset. Throws Fault if no opset would take it in any dtype. Outputs' types count once they are allocated.
   [[nodiscard]] std::optional<Decline> check_schema(const Node& node, std::size_t outputs) const;
   /// Why the profile denies `node`, which fits its schema and is typed.
   [[nodiscard]] std::optional<Decline> check_profile(const Node& node) const;

@@ -1,0 +1,22 @@
+// Whether a node fits one form of its operator, including what the ONNX checker does not look at.
+#pragma once
+
+#include "target/target.hpp"
+
+namespace opweave::core {
+
+/// The first opset at which axes and indices may be negative.
+inline constexpr int negative_axes_since = 11;
+
+/// What a form does not take, such as "Pad's mode 'wrap'", leaving aside which dtypes it allows.
+std::optional<std::string> structural_misfit(const Node& node, std::size_t outputs, const OperatorForm& form,
+                                             int opset);
+/// An input or output whose type the form does not allow. The node has no structural misfit.
+const Value* mistyped_value(const Node& node, const OperatorForm& form);
+
+/// Whether `value` is known to hold an element below zero.
+bool holds_negative(const Value* value);
+/// Whether `word` is among the space-separated `words`.
+bool among(std::string_view word, std::string_view words);
+
+}  // namespace opweave::core

@@ -1,0 +1,53 @@
+// The proof that a finished model keeps to its target, whatever the stages after lowering did to it.
+
+#include "support/text.hpp"
+#include "target/target.hpp"
+#include "write/writer.hpp"
+
+namespace opweave::core {
+namespace {
+
+[[noreturn]] void violation(const std::string& message) { throw Stop(Diagnostic::profile_violation, message); }
+
+void check_node(const Node& node, const Target& target) {
+  const auto place = [&] { return node.origin != nullptr ? cat(" (from the node ", node.origin->name, ")") : ""; };
+  std::optional<Decline> decline;
+  try {
+    decline = target.check_schema(node, node.outputs.size());
+  } catch (const Fault& fault) {
+    throw Stop(Diagnostic::internal_error, cat("the model holds an invalid node", place(), ": ", fault.what()));
+  }
+  if (!decline) decline = target.check_profile(node);
+  if (decline) violation(cat("the model holds a node that the target does not take", place(), ": ", decline->what()));
+}
+
+/// `port` reads "the input x".
+void check_port(const std::string& port, const Value& value, const Profile& profile, std::string_view advice) {
+  if (profile.highest_rank > 0 && value.rank() > profile.highest_rank) {
+    violation(cat(profile.name, " takes ranks up to ", profile.highest_rank, ", but ", port, " is ",
+                  to_text(value.type)));
+  }
+  if (profile.fixed_shapes && (!value.type.dims || !fixed(*value.type.dims))) {
+    violation(cat(profile.name, " needs fixed shapes, but ", port, " is ", to_text(value.type), advice));
+  }
+}
+
+}  // namespace
+
+void Target::check_model(const Model& model) const {
+  const Graph& graph = model.main();
+  for (const Value* input : graph.inputs) {
+    check_port(cat("the input ", input->name), *input, profile(), cat("; fix it with --shape ", input->name, "=SIZES"));
+  }
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    const std::string name = i < model.output_names.size() ? model.output_names[i] : cat(i);
+    check_port(cat("the output ", name), *graph.outputs[i], profile(), "; --cut can end the model before that");
+  }
+  for_each_node(graph, [&](const Node& node) { check_node(node, *this); });
+  if (profile().highest_ir > 0 && ir_version(model) > profile().highest_ir) {
+    violation(cat(profile().name, " takes IR versions up to ", profile().highest_ir, ", but the model needs ",
+                  ir_version(model)));
+  }
+}
+
+}  // namespace opweave::core

@@ -1,0 +1,203 @@
+#include "target/profile.hpp"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <sstream>
+
+#include "support/text.hpp"
+#include "target/denial.hpp"
+#include "write/writer.hpp"
+
+namespace opweave::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct ShippedProfile {
+  std::string_view name;
+  std::string_view yaml;
+};
+
+constexpr std::array shipped{
+#include "profile_table.inc"
+};
+
+constexpr int deepest_extension = 8;
+
+[[noreturn]] void reject(const std::string& message) { throw Stop(Diagnostic::bad_config, message); }
+
+template <class T>
+T scalar(const YAML::Node& node, std::string_view key, std::string_view expected) {
+  T value{};
+  if (!node.IsScalar() || !YAML::convert<T>::decode(node, value)) reject(cat(key, " takes ", expected));
+  return value;
+}
+
+int positive(const YAML::Node& node, std::string_view key) {
+  constexpr std::string_view expected = "a number above 0";
+  const int value = scalar<int>(node, key, expected);
+  if (value <= 0) reject(cat(key, " takes ", expected));
+  return value;
+}
+
+YAML::Node list(const YAML::Node& node, std::string_view key) {
+  if (!node.IsSequence() && !node.IsNull()) reject(cat(key, " takes a list"));
+  return node;
+}
+
+int ir_version_at(int opset) {
+  Model model;
+  model.opsets[""] = opset;
+  return ir_version(model);
+}
+
+/// Reads a profile and those that it extends.
+class Reader {
+ public:
+  explicit Reader(const std::map<std::string, std::string>& from_packs) : from_packs_(from_packs) {}
+
+  /// A relative path starts at `folder`. Returns the profile's name.
+  std::string read(const std::string& name, const fs::path& folder, int depth) {
+    if (depth > deepest_extension) reject("the profiles extend each other without end");
+    const Text text = find(name, folder);
+    try {
+      const YAML::Node root = YAML::Load(text.yaml);
+      if (!root.IsMap()) reject("it is not a map of keys such as opsets and deny");
+      if (const YAML::Node base = root["extends"]) {
+        read(scalar<std::string>(base, "extends", "a profile's name or path"), text.path.parent_path(), depth + 1);
+      }
+      for (const auto& entry : root) read_key(entry.first.Scalar(), entry.second, text.trusted);
+    } catch (const YAML::Exception& error) {
+      reject(cat("in the profile ", name, ": ", error.what()));
+    } catch (const Stop& stop) {
+      if (depth > 0) throw;
+      reject(cat("in the profile ", name, ": ", stop.what()));
+    }
+    return text.path.empty() ? name : text.path.stem().string();
+  }
+
+  void deny(Denial denial, bool trusted) {
+    if (!trusted) validate(denial);
+    std::string op = denial.op;
+    denials_.by_op.emplace(std::move(op), std::move(denial));
+  }
+
+  Profile finish(std::string name) {
+    profile_.name = std::move(name);
+    while (profile_.highest_ir > 0 && ir_version_at(profile_.highest_opset) > profile_.highest_ir) {
+      if (--profile_.highest_opset < profile_.lowest_opset) {
+        reject(cat("the profile ", profile_.name, " is impossible: opset ", profile_.lowest_opset, " needs IR version ",
+                   ir_version_at(profile_.lowest_opset), ", but max_ir is ", profile_.highest_ir));
+      }
+    }
+    profile_.denials = std::make_shared<const Denials>(std::move(denials_));
+    return profile_;
+  }
+
+ private:
+  struct Text {
+    std::string yaml;
+    fs::path path;
+    bool trusted = false;  ///< the tests validate it, so that an export need not load every schema
+  };
+
+  [[nodiscard]] Text find(const std::string& name, const fs::path& folder) const {
+    for (const ShippedProfile& profile : shipped) {
+      if (profile.name == name) return {std::string(profile.yaml), {}, true};
+    }
+    if (const auto found = from_packs_.find(name); found != from_packs_.end()) return {found->second};
+
+    const fs::path path = folder / name;
+    std::error_code ignored;
+    if (std::ifstream file(path); file && !fs::is_directory(path, ignored)) {
+      std::ostringstream yaml;
+      yaml << file.rdbuf();
+      return {yaml.str(), path};
+    }
+    if (name.find_first_of("./") != std::string::npos) reject(cat("cannot read the profile ", path.string()));
+    std::vector<std::string> names = shipped_profiles();
+    for (const auto& entry : from_packs_) names.push_back(entry.first);
+    reject(cat("there is no profile '", name, "' among ", join(names, ", "), suggestion(name, names)));
+  }
+
+  void read_key(const std::string& key, const YAML::Node& value, bool trusted) {
+    if (key == "opsets") {
+      read_opsets(value);
+    } else if (key == "max_ir") {
+      profile_.highest_ir = positive(value, key);
+    } else if (key == "max_rank") {
+      profile_.highest_rank = positive(value, key);
+    } else if (key == "fixed_shapes") {
+      profile_.fixed_shapes = scalar<bool>(value, key, "true or false");
+    } else if (key == "allow") {
+      read_allowed(value);
+    } else if (key == "deny") {
+      for (const YAML::Node& item : list(value, key)) read_denial(item, trusted);
+    } else if (key != "extends" && key != "source" && key != "version" && key != "tested") {
+      reject(cat("there is no key '", key, "'",
+                 suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "max_ir", "max_rank", "opsets", "source",
+                                  "tested", "version"})));
+    }
+  }
+
+  void read_opsets(const YAML::Node& value) {
+    const std::optional<Span> span = parse_span(value.IsScalar() ? value.Scalar() : "");
+    if (!span) reject("opsets takes a number or a rising range such as 11-17");
+    if (span->last < lowest_opset || span->first > highest_opset) {
+      reject(cat("none of the opsets ", value.Scalar(), " lies between ", lowest_opset, " and ", highest_opset));
+    }
+    profile_.lowest_opset = static_cast<int>(std::max<std::int64_t>(span->first, lowest_opset));
+    profile_.highest_opset = static_cast<int>(std::min<std::int64_t>(span->last, highest_opset));
+  }
+
+  void read_allowed(const YAML::Node& value) {
+    if (!denials_.allowed) denials_.allowed.emplace();
+    for (const YAML::Node& item : list(value, "allow")) {
+      const auto op = scalar<std::string>(item, "allow", "a list of operators");
+      validate_operator(op);
+      denials_.allowed->insert(op);
+    }
+  }
+
+  /// "DENIAL", or "DENIAL: reason".
+  void read_denial(const YAML::Node& item, bool trusted) {
+    constexpr std::string_view expected = "lines such as 'Resize mode=cubic', each with an optional ': reason'";
+    const bool reasoned = item.IsMap() && item.size() == 1;
+    Denial denial = parse_denial(scalar<std::string>(reasoned ? item.begin()->first : item, "deny", expected));
+    if (reasoned) denial.reason = scalar<std::string>(item.begin()->second, "deny", expected);
+    deny(std::move(denial), trusted);
+  }
+
+  const std::map<std::string, std::string>& from_packs_;
+  Profile profile_;
+  Denials denials_;
+};
+
+}  // namespace
+
+Profile load_profile(const Config& config, const std::map<std::string, std::string>& from_packs) {
+  Reader reader(from_packs);
+  std::string name = reader.read(config.profile, {}, 0);
+  for (const std::string& text : config.deny) {
+    // Without conditions, whose values also have commas, it may be a list of operators.
+    const bool plain = text.find('=') == std::string::npos;
+    for (const std::string_view line : split(text, plain ? ", " : "")) {
+      Denial denial = parse_denial(line);
+      denial.by_user = true;
+      reader.deny(std::move(denial), false);
+    }
+  }
+  return reader.finish(std::move(name));
+}
+
+std::vector<std::string> shipped_profiles() {
+  std::vector<std::string> names;
+  names.reserve(shipped.size());
+  for (const ShippedProfile& profile : shipped) names.emplace_back(profile.name);
+  return names;
+}
+
+}  // namespace opweave::core

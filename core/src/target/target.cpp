@@ -1,0 +1,153 @@
+#include "target/target.hpp"
+
+#include "support/text.hpp"
+#include "target/conformance.hpp"
+#include "target/denial.hpp"
+#include "target/schemas.hpp"
+
+namespace opweave::core {
+namespace {
+
+std::string with_type(const Node& node, const Value& value) {
+  return cat(node.op, " for ", value.type.sequence ? "a sequence of " : "", value.type.dtype);
+}
+
+/// Tells whether another opset takes a node that `opset` does not. `what` is the part that does not fit.
+Decline refusal(const Node& node, std::size_t outputs, Versions& versions, int opset, const std::string& what) {
+  int last_earlier = 0;
+  std::optional<std::string> in_no_opset;
+  for (int other = lowest_opset; other <= highest_opset; ++other) {
+    const OperatorForm* form = versions.at(other);
+    if (form == nullptr || structural_misfit(node, outputs, *form, other)) continue;
+    if (const Value* value = mistyped_value(node, *form)) {
+      in_no_opset = with_type(node, *value);
+    } else if (other > opset) {
+      return {Loss::opset, cat(what, " needs opset ", other)};
+    } else {
+      last_earlier = other;
+    }
+  }
+  if (last_earlier > 0) return {Loss::schema, cat(what, " ends with opset ", last_earlier)};
+  if (in_no_opset) return {Loss::schema, cat("ONNX has no ", *in_no_opset)};
+  const OperatorForm& form = *versions.nearest(opset);
+  const int at = std::max(form.since, opset);
+  throw Fault(cat("no opset has ", structural_misfit(node, outputs, form, at).value_or(what)));
+}
+
+std::optional<Decline> check_declared(const Node& node, std::size_t outputs, const OperatorForm& form) {
+  const std::string_view domain = form.domain.empty() ? std::string_view("its pack") : form.domain;
+  if (const auto misfit = structural_misfit(node, outputs, form, highest_opset)) {
+    throw Fault(cat(domain, " has no ", *misfit));
+  }
+  const Value* value = mistyped_value(node, form);
+  if (value == nullptr) return std::nullopt;
+  return Decline(Loss::schema, cat(domain, " has no ", with_type(node, *value)));
+}
+
+std::optional<Decline> check_rank(const Node& node, const Profile& profile) {
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const Value* value : *values) {
+      if (value == nullptr || value->rank() <= profile.highest_rank) continue;
+      return Decline(Loss::denied, cat(profile.name, " takes ranks up to ", profile.highest_rank, ", and ", node.op,
+                                       " would have rank ", value->rank()));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+struct Target::State {
+  int opset;
+  Profile profile;
+  std::map<std::string, Versions, std::less<>> standard;
+  std::map<std::string, OperatorForm, std::less<>> declared;  ///< by qualified name
+
+  /// Null unless it is one of ONNX's own.
+  Versions* versions(std::string_view domain, std::string_view op) {
+    if (!domain.empty()) return nullptr;
+    auto found = standard.find(op);
+    if (found == standard.end()) found = standard.emplace(op, Versions(op)).first;
+    return found->second.empty() ? nullptr : &found->second;
+  }
+};
+
+Target::Target(int opset, Profile profile) : state_(new State{opset, std::move(profile)}) {}
+
+Target::~Target() = default;
+
+int Target::opset() const { return state_->opset; }
+
+const Profile& Target::profile() const { return state_->profile; }
+
+void Target::declare(OperatorForm form) {
+  const std::string name = qualified_name(form.domain, form.op);
+  state_->declared.insert_or_assign(name, std::move(form));
+}
+
+const OperatorForm* Target::form(std::string_view domain, std::string_view op) const {
+  if (Versions* versions = state_->versions(domain, op)) return versions->nearest(opset());
+  const auto found = state_->declared.find(qualified_name(domain, op));
+  return found != state_->declared.end() ? &found->second : nullptr;
+}
+
+bool Target::is_available(const OperatorForm& form) const {
+  Versions* versions = state_->versions(form.domain, form.op);
+  return versions == nullptr || versions->at(opset()) == &form;
+}
+
+std::optional<FormalAttribute::Kind> Target::attribute_kind(const OperatorForm& form, std::string_view name) const {
+  if (const FormalAttribute* attribute = form.attribute(name)) return attribute->kind;
+  Versions* versions = state_->versions(form.domain, form.op);
+  for (int distance = 1; versions != nullptr && distance <= highest_opset - lowest_opset; ++distance) {
+    for (const int other : {opset() + distance, std::max(opset() - distance, lowest_opset)}) {
+      const OperatorForm* nearby = versions->at(other);
+      if (nearby != nullptr && nearby->attribute(name) != nullptr) return nearby->attribute(name)->kind;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Decline> Target::check_schema(const Node& node, std::size_t outputs) const {
+  Versions* versions = state_->versions(node.domain, node.op);
+  if (versions == nullptr) {
+    if (const OperatorForm* declared = form(node.domain, node.op)) return check_declared(node, outputs, *declared);
+    if (!node.domain.empty()) throw Fault(cat("no pack declares the operator ", qualified_name(node.domain, node.op)));
+    throw Fault(cat("ONNX has no operator '", node.op, "'", suggestion(node.op, operator_names())));
+  }
+  const OperatorForm* current = versions->at(opset());
+  if (current == nullptr) return refusal(node, outputs, *versions, opset(), node.op);
+  if (const auto misfit = structural_misfit(node, outputs, *current, opset())) {
+    return refusal(node, outputs, *versions, opset(), *misfit);
+  }
+  const Value* value = mistyped_value(node, *current);
+  if (value == nullptr) return std::nullopt;
+  return refusal(node, outputs, *versions, opset(), with_type(node, *value));
+}
+
+std::optional<Decline> Target::check_profile(const Node& node) const {
+  const Profile& limits = profile();
+  if (limits.highest_rank > 0) {
+    if (std::optional<Decline> decline = check_rank(node, limits)) return decline;
+  }
+  const OperatorForm* found = form(node.domain, node.op);
+  if (!limits.denials || found == nullptr) return std::nullopt;
+  const auto& [by_op, allowed] = *limits.denials;
+  if (allowed && found->schema != nullptr && !allowed->contains(node.op)) {
+    return Decline(Loss::denied, cat(limits.name, " has no ", node.op));
+  }
+  const std::string name = qualified_name(node.domain, node.op);
+  for (const std::string_view key : {std::string_view(name), std::string_view("*")}) {
+    for (auto [entry, end] = by_op.equal_range(key); entry != end; ++entry) {
+      const Denial& denial = entry->second;
+      const std::optional<std::string> finding = match(denial, node, *found, opset());
+      if (!finding) continue;
+      if (denial.by_user) return Decline(Loss::denied, cat(name, *finding, " is denied by the options"));
+      if (denial.reason.empty()) return Decline(Loss::denied, cat(limits.name, " has no ", name, *finding));
+      return Decline(Loss::denied, cat(limits.name, " denies ", name, *finding, ": ", denial.reason));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace opweave::core
