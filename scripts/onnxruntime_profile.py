@@ -27,11 +27,21 @@ DTYPES = {
     "bfloat16": "bf16",
     "float": "f32",
     "double": "f64",
-    **{f"float8{kind}": f"f8{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")},
+    **{
+        f"float8{kind}": f"f8{kind}"
+        for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")
+    },
 }
 # No node of the graph needs a kernel for these, or their types are not tensors.
-SKIPPED = {"Constant", "ImageDecoder", "Optional", "OptionalGetElement", "OptionalHasElement", "SequenceMap"}
-# What a probe needs in order to load: required attributes, and the shapes of the required inputs.
+SKIPPED = {
+    "Constant",
+    "ImageDecoder",
+    "Optional",
+    "OptionalGetElement",
+    "OptionalHasElement",
+    "SequenceMap",
+}
+# What a probe needs in order to load: required attributes, the inputs' shapes, and optional inputs that matter.
 ATTRIBUTES = {
     "AveragePool": {"kernel_shape": [1, 1]},
     "DepthToSpace": {"blocksize": 1},
@@ -42,7 +52,9 @@ ATTRIBUTES = {
     "MaxPool": {"kernel_shape": [1, 1]},
     "MaxRoiPool": {"pooled_shape": [1, 1]},
     "MaxUnpool": {"kernel_shape": [1, 1]},
+    "Pad": {"pads": [0, 0]},
     "SpaceToDepth": {"blocksize": 1},
+    "TopK": {"k": 1},
     **{op: {"hidden_size": 1} for op in ("GRU", "LSTM", "RNN")},
 }
 SHAPES = {
@@ -50,21 +62,30 @@ SHAPES = {
     "NegativeLogLikelihoodLoss": [[2, 2], [2]],
     "SoftmaxCrossEntropyLoss": [[2, 2], [2]],
 }
+GIVEN = {"Clip": ["min", "max"], "Resize": ["roi", "scales"]}
 
 Combination = tuple[str, ...]
 
 
 def elements(types: list[str]) -> list[str]:
     """The element types, among those that opweave has, of tensors and sequences."""
-    names = {text.removeprefix("seq(").removeprefix("tensor(").rstrip(")") for text in types}
+    names = {
+        text.removeprefix("seq(").removeprefix("tensor(").rstrip(")") for text in types
+    }
     return [name for name in DTYPES if name in names]
 
 
 def variables_of(schema: OpSchema) -> dict[str, list[str]]:
     """The type variables that leave a choice."""
     used = {formal.type_str for formal in [*schema.inputs, *schema.outputs]}
-    choices = {c.type_param_str: elements(c.allowed_type_strs) for c in schema.type_constraints}
-    return {name: dtypes for name, dtypes in choices.items() if name in used and len(dtypes) > 1}
+    choices = {
+        c.type_param_str: elements(c.allowed_type_strs) for c in schema.type_constraints
+    }
+    return {
+        name: dtypes
+        for name, dtypes in choices.items()
+        if name in used and len(dtypes) > 1
+    }
 
 
 def serves(kernel: runtime.opkernel.KernelDef, since: int) -> bool:
@@ -73,60 +94,100 @@ def serves(kernel: runtime.opkernel.KernelDef, since: int) -> bool:
     return first == since or first < since <= last < 2**31 - 1
 
 
-def listed(schema: OpSchema, kernels: list[runtime.opkernel.KernelDef]) -> set[Combination]:
+def listed(
+    schema: OpSchema, kernels: list[runtime.opkernel.KernelDef]
+) -> set[Combination]:
     combinations: set[Combination] = set()
     for kernel in kernels:
         if serves(kernel, schema.since_version):
-            limits = {name: elements(types) for name, types in kernel.type_constraints.items()}
-            choices = [[d for d in ds if d in limits.get(name, ds)] for name, ds in variables_of(schema).items()]
+            limits = {
+                name: elements(types) for name, types in kernel.type_constraints.items()
+            }
+            choices = [
+                [d for d in ds if d in limits.get(name, ds)]
+                for name, ds in variables_of(schema).items()
+            ]
             combinations.update(itertools.product(*choices))
     return combinations
 
 
 def probe(schema: OpSchema, opset: int, combination: Combination) -> onnx.ModelProto:
     """A model with one node of these dtypes."""
-    dtypes = {c.type_param_str: (elements(c.allowed_type_strs) or ["float"])[0] for c in schema.type_constraints}
+    dtypes = {
+        c.type_param_str: (elements(c.allowed_type_strs) or ["float"])[0]
+        for c in schema.type_constraints
+    }
     dtypes.update(zip(variables_of(schema), combination, strict=True))
 
     def code(formal: OpSchema.FormalParameter) -> int:
         name = dtypes.get(formal.type_str) or elements([formal.type_str])[0]
         return onnx.TensorProto.DataType.Value(name.upper())
 
-    required = [formal for formal in schema.inputs if formal.option != OpSchema.FormalParameterOption.Optional]
+    required = [
+        formal
+        for formal in schema.inputs
+        if formal.option != OpSchema.FormalParameterOption.Optional
+        or formal.name in GIVEN.get(schema.name, [])
+    ]
     shapes = SHAPES.get(schema.name, [None] * len(required))
-    inputs = [helper.make_tensor_value_info(f.name, code(f), shape) for f, shape in zip(required, shapes, strict=True)]
-    attributes = dict(ATTRIBUTES.get(schema.name, {}))
+    inputs = [
+        helper.make_tensor_value_info(f.name, code(f), shape)
+        for f, shape in zip(required, shapes, strict=True)
+    ]
+    attributes = {
+        name: v
+        for name, v in ATTRIBUTES.get(schema.name, {}).items()
+        if name in schema.attributes
+    }
     if "dtype" in schema.attributes:
         attributes["dtype"] = code(schema.outputs[0])
     count = max(schema.min_output, 1)
     outputs = [helper.make_empty_tensor_value_info(f"out{i}") for i in range(count)]
-    node = helper.make_node(schema.name, [i.name for i in inputs], [o.name for o in outputs], **attributes)
+    node = helper.make_node(
+        schema.name, [i.name for i in inputs], [o.name for o in outputs], **attributes
+    )
     graph = helper.make_graph([node], "probe", inputs, outputs)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    return helper.make_model(
+        graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10
+    )
 
 
 def loads(model: onnx.ModelProto) -> bool:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = (
+        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    )
     try:
-        runtime_session = runtime.InferenceSession(options, model.SerializeToString(), False, False)
+        runtime_session = runtime.InferenceSession(
+            options, model.SerializeToString(), False, False
+        )
         runtime_session.initialize_session(["CPUExecutionProvider"], [{}], set())
-    except (runtime.Fail, runtime.NotImplemented, runtime.InvalidGraph, runtime.InvalidArgument, runtime.RuntimeException):
+    except (
+        runtime.Fail,
+        runtime.NotImplemented,
+        runtime.InvalidGraph,
+        runtime.InvalidArgument,
+        runtime.RuntimeException,
+    ):
         return False
     return True
 
 
-def supported(schema: OpSchema, opset: int, kernels: list[runtime.opkernel.KernelDef]) -> set[Combination]:
+def supported(
+    schema: OpSchema, opset: int, kernels: list[runtime.opkernel.KernelDef]
+) -> set[Combination]:
     table = listed(schema, kernels)
     has_body = schema.has_function or schema.has_context_dependent_function
     found = set(table)
     for combination in set(itertools.product(*variables_of(schema).values())) - table:
-        as_float32 = tuple("float" if dtype == "float16" else dtype for dtype in combination)
-        # A body is probed only with one dtype for all floats, as the combinations are many.
-        plain = len({dtype for dtype in combination if "float" in dtype or dtype == "double"}) <= 1
-        if (as_float32 in table or (has_body and plain)) and loads(probe(schema, opset, combination)):
+        as_float32 = tuple(
+            "float" if dtype == "float16" else dtype for dtype in combination
+        )
+        if (as_float32 in table or has_body) and loads(
+            probe(schema, opset, combination)
+        ):
             found.add(combination)
     return found
 
@@ -135,10 +196,16 @@ def condition(name: str, dtypes: set[str], choices: list[str]) -> str:
     """The shorter way to say that a variable is among `dtypes`."""
     inside = [DTYPES[d] for d in choices if d in dtypes]
     outside = [DTYPES[d] for d in choices if d not in dtypes]
-    return f" {name}={','.join(inside)}" if len(inside) <= len(outside) else f" {name}!={','.join(outside)}"
+    return (
+        f" {name}={','.join(inside)}"
+        if len(inside) <= len(outside)
+        else f" {name}!={','.join(outside)}"
+    )
 
 
-def denials(variables: list[tuple[str, list[str]]], allowed: set[Combination]) -> Iterator[str]:
+def denials(
+    variables: list[tuple[str, list[str]]], allowed: set[Combination]
+) -> Iterator[str]:
     """Conditions that together cover exactly the combinations that are not allowed."""
     if not allowed:
         yield ""
@@ -153,12 +220,18 @@ def denials(variables: list[tuple[str, list[str]]], allowed: set[Combination]) -
             yield from (head + tail for tail in denials(rest, set(tails)))
 
 
-def lines_for(op: str, versions: list[OpSchema], kernels: list[runtime.opkernel.KernelDef]) -> Iterator[str]:
+def lines_for(
+    op: str, versions: list[OpSchema], kernels: list[runtime.opkernel.KernelDef]
+) -> Iterator[str]:
     opsets: dict[str, list[int]] = defaultdict(list)
     existing = []
     known: dict[tuple[int, ...], list[str]] = {}
     for opset in OPSETS:
-        schema = max((s for s in versions if s.since_version <= opset), key=lambda s: s.since_version, default=None)
+        schema = max(
+            (s for s in versions if s.since_version <= opset),
+            key=lambda s: s.since_version,
+            default=None,
+        )
         if schema is None or schema.deprecated:
             continue
         existing.append(opset)
@@ -166,7 +239,12 @@ def lines_for(op: str, versions: list[OpSchema], kernels: list[runtime.opkernel.
         has_body = schema.has_function or schema.has_context_dependent_function
         key = (schema.since_version, opset if has_body else 0)
         if key not in known:
-            known[key] = list(denials(list(variables_of(schema).items()), supported(schema, opset, kernels)))
+            known[key] = list(
+                denials(
+                    list(variables_of(schema).items()),
+                    supported(schema, opset, kernels),
+                )
+            )
         for conditions in known[key]:
             opsets[conditions].append(opset)
     for conditions, where in opsets.items():
@@ -174,8 +252,15 @@ def lines_for(op: str, versions: list[OpSchema], kernels: list[runtime.opkernel.
 
 
 def spans(numbers: list[int]) -> str:
-    runs = [[n for _, n in run] for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    runs = [
+        [n for _, n in run]
+        for _, run in itertools.groupby(
+            enumerate(numbers), lambda pair: pair[1] - pair[0]
+        )
+    ]
+    return ",".join(
+        f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs
+    )
 
 
 def generate() -> str:
@@ -189,7 +274,11 @@ def generate() -> str:
     for schema in onnx.defs.get_all_schemas_with_history():
         if not schema.domain and schema.name not in SKIPPED:
             schemas[schema.name].append(schema)
-    lines = [line for op in sorted(schemas) for line in lines_for(op, schemas[op], kernels[op])]
+    lines = [
+        line
+        for op in sorted(schemas)
+        for line in lines_for(op, schemas[op], kernels[op])
+    ]
     return PROFILE.read_text().partition(MARK)[0] + MARK + "".join(lines)
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <utility>
 
 #include "support/text.hpp"
 #include "target/conformance.hpp"
@@ -14,7 +15,7 @@ namespace {
 /// If a condition holds, the words that say so.
 using Finding = std::optional<std::string>;
 
-constexpr std::string_view operand_states = "absent computed constant negative scalar";
+constexpr std::string_view operand_states = "absent computed constant negative scalar small";
 
 [[noreturn]] void reject(const std::string& message) { throw Stop(Diagnostic::bad_config, message); }
 
@@ -64,12 +65,21 @@ Finding find_in_attribute(const Condition& condition, const Node& node, const Fo
   return find_in<float>(condition, value);
 }
 
+/// Whether the elements are sizes, or constants that fit in 32 bits.
+bool is_small(const Value& value) {
+  const std::optional<Dims> elements = sizes_in(&value);
+  return elements && std::ranges::all_of(*elements, [](Sym element) {
+           return !element.known() || std::in_range<std::int32_t>(element.value());
+         });
+}
+
 bool is_in_state(const Value* value, std::string_view state) {
   if (value == nullptr) return state == "absent";
   if (state == "constant") return value->is_constant();
   if (state == "computed") return !value->is_constant();
   if (state == "negative") return holds_negative(value);
   if (state == "scalar") return value->rank() == 0;
+  if (state == "small") return is_small(*value);
   return state == name_of(value->type.dtype);
 }
 
@@ -108,8 +118,9 @@ Finding find(const Condition& condition, const Node& node, const OperatorForm& f
     return std::nullopt;
   }
   if (const FormalAttribute* attribute = form.attribute(key)) return find_in_attribute(condition, node, *attribute);
-  for (std::size_t i = 0; i < form.inputs.size(); ++i) {
-    if (form.inputs[i].name == key) return find_in_operand(condition, node.input(i));
+  for (std::size_t i = 0; i < std::max(form.inputs.size(), node.inputs.size()); ++i) {
+    if (form.input(i)->name != key) continue;
+    if (Finding finding = find_in_operand(condition, node.input(i))) return finding;
   }
   for (std::size_t i = 0; i < form.outputs.size(); ++i) {
     if (form.outputs[i].name != key) continue;
