@@ -10,8 +10,11 @@
 namespace opweave::core {
 
 struct WriteOptions {
+  /// The weights then go to "NAME.data" beside the model NAME, as they do anyway past 2 GiB.
   bool external_data = false;
-  /// Gets the bytes written and their total. It may throw Stop to cancel.
+  /// The file that is being exported, if any. An output that would replace it is refused.
+  std::filesystem::path input;
+  /// Gets the bytes written and their total, on the caller's thread. It may throw Stop to cancel.
   std::function<void(std::uint64_t done, std::uint64_t total)> progress;
 };
 
@@ -19,6 +22,7 @@ struct WriteOptions {
 int ir_version(const Model& model);
 
 /// A model that is written, but not yet under its name. Unless it is committed, nothing is left of it.
+/// The Model must outlive it.
 class PendingFile {
  public:
   PendingFile() = default;

@@ -1,0 +1,22 @@
+// A planned model as ONNX's protobuf messages.
+#pragma once
+
+#include "write/content.hpp"
+#include "write/plan.hpp"
+
+namespace opweave::core {
+
+struct Encoded {
+  Content model;
+  Content data;
+};
+
+/// Shape inference cannot read external data, so sizes, axes and the like stay in the model.
+inline bool can_be_external(const Tensor& tensor) { return tensor.byte_count() > 1024; }
+
+/// With a `data_name`, all but small weights go to `data`, and the model refers to a file of that name.
+Encoded encode(const Plan& plan, const std::string& data_name);
+
+int ir_version(const Plan& plan);
+
+}  // namespace opweave::core

@@ -1,0 +1,78 @@
+// What is written, in which order and under which names. All of it follows from the outputs, not from emission.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graph/graph.hpp"
+
+namespace opweave::core {
+
+/// Hands out each name once, adding "_1", "_2"... to a wish that is taken.
+class UniqueNames {
+ public:
+  std::string take(const std::string& wish);
+
+ private:
+  std::unordered_map<std::string, std::size_t> next_suffix_;
+};
+
+struct PlannedNode {
+  const Node* node;
+  std::string name;
+};
+
+struct PlannedGraph {
+  std::string name;
+  std::vector<PlannedNode> nodes;
+  /// Distinct, and each made by one of `nodes`.
+  std::vector<const Value*> outputs;
+  /// What it reads of the graphs around it.
+  std::vector<const Value*> captures;
+};
+
+class Plan {
+ public:
+  /// `model` must outlive it.
+  explicit Plan(const Model& model);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  ~Plan() = default;
+
+  [[nodiscard]] const Model& model() const { return model_; }
+  [[nodiscard]] const PlannedGraph& of(const Graph& graph) const { return graphs_.at(&graph); }
+  /// The inputs' defaults, then the constants in order of use.
+  [[nodiscard]] const std::vector<const Value*>& initializers() const { return initializers_; }
+  [[nodiscard]] const std::string& name_of(const Value& value) const { return names_[value.id]; }
+  /// Of a size that is not known, in the type of a planned value.
+  [[nodiscard]] const std::string& name_of(Sym size) const { return size_names_.at(size.expr()); }
+  [[nodiscard]] const std::set<std::string>& domains() const { return domains_; }
+  [[nodiscard]] const std::set<DType>& dtypes() const { return dtypes_; }
+
+ private:
+  const PlannedGraph& order(const Graph& graph);
+  std::vector<const Value*> operands_of(const Node& node);
+  const Value* copy_of(Value* value, PlannedGraph& planned);
+
+  void name_graph(const Graph& graph, const std::string& name);
+  void name_node(PlannedNode& planned);
+  void name_value(const Value& value, const std::string& wish);
+  void name_sizes();
+
+  const Model& model_;
+  std::deque<Node> identities_;
+  std::deque<Value> copies_;
+  std::unordered_map<const Graph*, PlannedGraph> graphs_;
+  std::vector<const Value*> initializers_;
+  std::set<std::string> domains_{""};
+  std::set<DType> dtypes_;
+
+  UniqueNames node_names_;
+  UniqueNames value_names_;
+  std::vector<std::string> names_;  ///< by the value's id
+  std::vector<Sym> sizes_;          ///< in order of appearance
+  std::unordered_map<const Expr*, std::string> size_names_;
+};
+
+}  // namespace opweave::core
