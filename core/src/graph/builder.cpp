@@ -89,7 +89,8 @@ Value* Builder::op(std::string op, std::vector<Value*> inputs, std::vector<Attri
 }
 
 Value* Builder::cast(Value* value, DType dtype) {
-  return value->type.dtype == dtype ? value : op("Cast", {value}, {{"to", static_cast<std::int64_t>(dtype)}});
+  if (value->type.dtype == dtype) return value;
+  return op("Cast", {value}, {{"to", static_cast<std::int64_t>(dtype)}});
 }
 
 Value* Builder::constant(TensorPtr data) {

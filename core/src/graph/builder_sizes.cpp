@@ -82,7 +82,8 @@ Value* Builder::tensor_of(const Dims& sizes) {
     while (i < sizes.size() && sizes[i].known()) run.push_back(sizes[i++].value());
     pieces.push_back(run.empty() ? compute(sizes[i++], false) : numbers(run));
   }
-  Value* result = pieces.size() == 1 ? pieces.front() : op("Concat", pieces, {{"axis", std::int64_t{0}}});
+  if (pieces.size() == 1) return pieces.front();
+  Value* result = op("Concat", pieces, {{"axis", std::int64_t{0}}});
   if (result->graph == scopes_.back()) result->sizes = sizes;
   return result;
 }

@@ -1,0 +1,93 @@
+// The host's side of a callback. Each stage derives the context that it gives to its kind of callback.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+
+#include "plugins/plugin.hpp"
+#include "source/program.hpp"
+#include "support/errors.hpp"
+
+/// One method for each function of opw_api. They throw Decline, Fault or Stop; one that a stage does not offer is a
+/// Fault.
+struct opw_context {
+  using Datum = opweave::core::Datum;
+  using Data = opweave::core::Data;
+
+  explicit opw_context(const opweave::core::Program& program, const opweave::core::SourceNode* node = nullptr)
+      : program(program), arena(*program.arena), symbols(*program.symbols), node(node) {}
+  opw_context(const opw_context&) = delete;
+  opw_context& operator=(const opw_context&) = delete;
+  virtual ~opw_context() = default;
+
+  /// Runs a callback, and turns its status back into an exception.
+  Datum run(const opweave::core::Entry& entry, Data arguments);
+
+  virtual void warn(std::string_view text);
+  virtual Datum about(opw_question question, const Datum& subject);
+  virtual opweave::core::RecordedType type_of(const Datum& value);
+  /// type_of, as the C interface has it.
+  virtual opw_type raw_type_of(const Datum& value);
+  virtual opweave::core::Sym size_of_tensor(const Datum& tensor);
+
+  virtual std::vector<Datum> emit(std::string_view op, Data inputs, const Datum& attributes, std::size_t outputs);
+  virtual Datum emit_opaque(std::string_view op, int version, Data inputs, const Datum& attributes, Data output_types);
+  virtual Datum call(std::string_view op, Data arguments, const Datum& keywords);
+  virtual Datum to_tensor(const Datum& value, opweave::DType dtype);
+  virtual Datum constant(opweave::DType dtype, Data shape, const void* bytes);
+  virtual void assume_shape(const Datum& tensor, Data shape);
+  virtual Datum lower_block(const Datum& block, Data arguments);
+  virtual Datum open_graph(Data input_types);
+  virtual Datum close_graph(const Datum& outputs);
+
+  virtual void read_input(std::uint64_t offset, std::span<std::byte> out);
+  virtual Datum source_symbol(std::string_view name, std::int64_t lowest, std::int64_t highest);
+  virtual std::int64_t source_storage(const opw_storage& storage);
+  virtual Datum source_value(std::string_view name, const opw_type& type, std::int64_t storage);
+  virtual void source_node(const opw_source_node& description);
+  virtual void open_block();
+  virtual Datum close_block(Data inputs, Data outputs);
+  virtual void source_role(opw_role role, std::string_view name, const Datum& value, const Datum& other);
+
+  [[nodiscard]] opweave::core::RecordedType recorded(const opw_type& type) const;
+  /// Of an OPW_SOURCE and an OPW_BLOCK. Both throw Fault for anything else.
+  [[nodiscard]] const opweave::core::SourceValue& source(const Datum& value) const;
+  [[nodiscard]] const opweave::core::Block& block(const Datum& value) const;
+
+  const opweave::core::Program& program;
+  opweave::core::Arena& arena;
+  opweave::core::Symbols& symbols;
+  /// The source node in hand, if there is one.
+  const opweave::core::SourceNode* node;
+  /// What make_type was given.
+  std::vector<opweave::core::RecordedType> types;
+
+  /// Guards the next three: a storage's callback may fail in read_input on any thread.
+  std::mutex failing;
+  std::string message;
+  opweave::Loss why = opweave::Loss::declined;
+  /// What a plugin must not swallow: it is thrown again when the callback returns.
+  std::exception_ptr pending;
+};
+
+namespace opweave::core {
+
+const opw_api& host_api();
+
+/// A struct of the C interface, with zeros for the fields that its maker did not know of.
+template <class T>
+T sized_copy(const T* given) {
+  if (given == nullptr) throw Fault("a struct has a null address");
+  T copy{};
+  std::memcpy(&copy, given, std::min<std::size_t>(given->size, sizeof(T)));
+  return copy;
+}
+
+/// The Stop for a Fault in one of a plugin's callbacks.
+Stop blame(const Entry& entry, std::string_view fault);
+
+/// Runs a trait or a pattern. None if it declines; a Fault is blamed on its pack.
+std::optional<Datum> consult(opw_context& cx, const Entry& entry, Data arguments);
+
+}  // namespace opweave::core
