@@ -6,9 +6,6 @@ namespace {
 
 using namespace elementwise;
 
-constexpr double selu_alpha = 1.6732632423543772848;
-constexpr double selu_scale = 1.0507009873554804934;
-
 Value sigmoid(Value x) { return unary("Sigmoid", x); }
 
 /// Whether a node's attribute can carry `number`: attributes are constants in float32, too coarse for float64.

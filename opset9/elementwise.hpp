@@ -10,6 +10,8 @@ namespace opweave::elementwise {
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double pi = std::numbers::pi;
+inline constexpr double selu_alpha = 1.6732632423543772848;
+inline constexpr double selu_scale = 1.0507009873554804934;
 
 /// A floating-point format, in the terms of std::numeric_limits.
 struct FloatFormat {

@@ -1,0 +1,176 @@
+// Random numbers. They have PyTorch's distributions, but come from the runtime's generator.
+#include "sampling.hpp"
+
+namespace opweave::opset9 {
+namespace {
+
+using namespace elementwise;
+
+// Distributions
+
+/// 16-bit floats are rounded down, since rounding to the nearest could reach 1.
+Value rand(Context& cx, const Sizes& shape, DType dtype) {
+  const Value drawn = draw_uniform(cx, shape, dtype);
+  if (drawn.dtype() == dtype) return drawn;
+  const double steps = std::ldexp(1.0, format_of(dtype).digits);
+  return cast(floor(drawn * steps) / steps, dtype);
+}
+
+Value randn(Context& cx, const Sizes& shape, DType dtype) {
+  return cast(draw(cx, "RandomNormal", shape, dtype), dtype);
+}
+
+/// With mean 1. It is never 0, so that it can be a divisor.
+Value draw_exponential(Context& cx, const Sizes& shape, DType dtype) {
+  const Value drawn = draw_uniform(cx, shape, dtype);
+  return maximum(-log(1 - drawn), format_of(drawn.dtype()).epsilon() / 4);
+}
+
+/// From `low` up to, but without, `high`.
+Value randint(Context& cx, SymInt low, SymInt high, const Sizes& shape, DType dtype) {
+  const SymInt count = high - low;
+  const auto below = [&](const Arg& bound) { return cast(floor(draw_uniform(cx, shape, f64) * bound), i64); };
+  // One float64 has too few digits for the widest ranges, so the last ones come from a second.
+  constexpr std::int64_t block = 1 << 24;
+  if (count.lowest() < block * block) return cast(below(count) + low, dtype);
+  const Value wide = below(cx.tensor(count, f64) / block) * block + below(block);
+  return cast(cx.op("Mod", {wide, count}, {{"fmod", 0}}) + low, dtype);
+}
+
+/// Without an end, up to the largest whole number that the dtype holds exactly.
+Value random(Context& cx, Value x, SymInt from, std::optional<SymInt> to) {
+  const DType dtype = x.dtype();
+  int bits = bits_of(dtype) - (is_unsigned(dtype) ? 0 : 1);
+  if (!is_integer(dtype)) bits = dtype == boolean ? 1 : format_of(dtype).digits;
+  const std::int64_t end = bits >= 63 ? weave::to_end : (std::int64_t{1} << bits) + (is_floating(dtype) ? 1 : 0);
+  return randint(cx, from, to.value_or(end), x.shape(), dtype);
+}
+
+/// Sorts random keys: in float64 if the target can, where ties are rarer.
+Value randperm(Context& cx, SymInt n, std::optional<DType> dtype) {
+  const auto order = [&](DType keys) { return weave::top_k(cx, draw_uniform(cx, {n}, keys), n, 0).second; };
+  return cast(cx.either([&] { return order(f64); }, [&] { return order(f32); }), dtype.value_or(i64));
+}
+
+Value uniform(Context& cx, Value x, const Scalar& from, const Scalar& to) {
+  return rand(cx, x.shape(), x.dtype()) * (like(x, to) - from) + from;
+}
+
+Value normal_like(Context& cx, Value x, const Scalar& mean, const Scalar& deviation) {
+  return randn(cx, x.shape(), x.dtype()) * deviation + mean;
+}
+
+Value normal(Context& cx, Value mean, Value deviation) { return normal_like(cx, mean + deviation, mean, deviation); }
+
+Value bernoulli(Context& cx, Value x, const Arg& p) {
+  const Value drawn = draw_uniform(cx, x.shape(), x.dtype());
+  return cast(drawn < like(drawn, p), x.dtype());
+}
+
+Value exponential(Context& cx, Value x, const Scalar& rate) {
+  return cast(draw_exponential(cx, x.shape(), x.dtype()) / rate, x.dtype());
+}
+
+Value cauchy(Context& cx, Value x, const Scalar& median, const Scalar& sigma) {
+  return cast(unary("Tan", (draw_uniform(cx, x.shape(), x.dtype()) - 0.5) * pi) * sigma + median, x.dtype());
+}
+
+Value log_normal(Context& cx, Value x, const Scalar& mean, const Scalar& deviation) {
+  return cast(exp(normal_like(cx, at_least_float32(x), mean, deviation)), x.dtype());
+}
+
+Value geometric(Context& cx, Value x, double p) {
+  return cast(floor(draw_exponential(cx, x.shape(), x.dtype()) / -std::log1p(-p)) + 1, x.dtype());
+}
+
+/// Without replacement it is a race, in which each category arrives after an exponential time at its own rate.
+Value multinomial(Context& cx, Value weights, SymInt count, bool replacement) {
+  const Value logits = cast(log(at_least_float32(weights)), f32);
+  if (!replacement) return weave::top_k(cx, logits - log(draw_exponential(cx, logits.shape(), f32)), count, -1).second;
+  const bool single = logits.rank() == 1;
+  const Value rows = single ? weave::unsqueeze(cx, logits, {0}) : logits;
+  const Value drawn = cx.op("Multinomial", {rows}, {{"sample_size", *count}, {"dtype", i64}});
+  return single ? weave::squeeze(cx, drawn, {0}) : drawn;
+}
+
+// Declarations
+
+constexpr const char* placement = "Layout? layout=None, Device? device=None, bool? pin_memory=None";
+
+void add_factory(Pack& pack, const std::string& name, const std::string& parameters, const std::string& dtype,
+                 const Callback& rule) {
+  const std::string format = name.find("_like") == std::string::npos ? "" : ", MemoryFormat? memory_format=None";
+  pack.op("aten::" + name + "(" + parameters + ", *, ScalarType? dtype=" + dtype + ", " + placement + format +
+          ") -> Tensor")
+      .rule(since(9), rule);
+}
+
+void add_factories(Pack& pack) {
+  using Wanted = std::optional<DType>;
+  for (const auto& [name, sampler] : {std::pair{std::string("rand"), &rand}, std::pair{std::string("randn"), &randn}}) {
+    add_factory(pack, name, "SymInt[] size", "None", [sample = sampler](Context& cx, const Sizes& size, Wanted dtype) {
+      return sample(cx, size, dtype.value_or(f32));
+    });
+    add_factory(pack, name + "_like", "Tensor self", "None", [sample = sampler](Context& cx, Value x, Wanted dtype) {
+      return sample(cx, x.shape(), dtype.value_or(x.dtype()));
+    });
+  }
+  add_factory(pack, "randint", "SymInt high, SymInt[] size", "4",
+              [](Context& cx, SymInt high, const Sizes& size, Wanted dtype) {
+                return randint(cx, 0, high, size, dtype.value_or(i64));
+              });
+  add_factory(pack, "randint.low", "SymInt low, SymInt high, SymInt[] size", "4",
+              [](Context& cx, SymInt low, SymInt high, const Sizes& size, Wanted dtype) {
+                return randint(cx, low, high, size, dtype.value_or(i64));
+              });
+  add_factory(pack, "randint_like", "Tensor self, SymInt high", "None",
+              [](Context& cx, Value x, SymInt high, Wanted dtype) {
+                return randint(cx, 0, high, x.shape(), dtype.value_or(x.dtype()));
+              });
+  add_factory(pack, "randint_like.low_dtype", "Tensor self, SymInt low, SymInt high", "None",
+              [](Context& cx, Value x, SymInt low, SymInt high, Wanted dtype) {
+                return randint(cx, low, high, x.shape(), dtype.value_or(x.dtype()));
+              });
+  add_factory(pack, "randperm", "SymInt n", "4", randperm);
+  pack.op("aten::normal.float_float(float mean, float std, SymInt[] size, *, Generator? generator=None, "
+          "ScalarType? dtype=None, " +
+          std::string(placement) + ") -> Tensor")
+      .rule(since(9), [](Context& cx, const Scalar& mean, const Scalar& deviation, const Sizes& size, const Arg&,
+                         Wanted dtype) { return randn(cx, size, dtype.value_or(f32)) * deviation + mean; });
+}
+
+Operator declare(Pack& pack, const std::string& head, const std::string& result = "Tensor") {
+  return pack.op("aten::" + head + ", *, Generator? generator=None) -> " + result);
+}
+
+}  // namespace
+
+void add_random(Pack& pack) {
+  add_factories(pack);
+  const std::initializer_list<std::pair<const char*, Callback>> table{
+      {"uniform(Tensor self, float from=0., float to=1.", uniform},
+      {"normal_functional(Tensor self, float mean=0., float std=1.", normal_like},
+      {"log_normal(Tensor self, float mean=1., float std=2.", log_normal},
+      {"exponential(Tensor self, float lambd=1.", exponential},
+      {"cauchy(Tensor self, float median=0., float sigma=1.", cauchy},
+      {"geometric(Tensor self, float p", geometric},
+      {"bernoulli(Tensor self", [](Context& cx, Value p) { return bernoulli(cx, p, p); }},
+      {"bernoulli.p(Tensor self, float p", bernoulli},
+      {"bernoulli.Tensor(Tensor self, Tensor p", bernoulli},
+      {"random(Tensor self", [](Context& cx, Value x) { return random(cx, x, 0, std::nullopt); }},
+      {"random.to(Tensor self, int to", [](Context& cx, Value x, SymInt to) { return random(cx, x, 0, to); }},
+      {"random.from(Tensor self, int from, int? to", random},
+      {"multinomial(Tensor self, SymInt num_samples, bool replacement=False", multinomial}};
+  for (const auto& [head, rule] : table) declare(pack, head).rule(since(9), rule);
+  for (const char* head :
+       {"normal.Tensor_Tensor(Tensor mean, Tensor std", "normal.Tensor_float(Tensor mean, float std=1.",
+        "normal.float_Tensor(float mean, Tensor std"}) {
+    declare(pack, head).promotes("mean std").rule(since(9), normal);
+  }
+  declare(pack, "normal_(Tensor(a!) self, float mean=0., float std=1.", "Tensor(a!)")
+      .twin(writes_self_with("aten::normal_functional"));
+  declare(pack, "bernoulli_.float(Tensor(a!) self, float p=0.5", "Tensor(a!)")
+      .twin(writes_self_with("aten::bernoulli.p"));
+}
+
+}  // namespace opweave::opset9
