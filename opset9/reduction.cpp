@@ -19,7 +19,7 @@ Value mean(Context& cx, Value input, const Dims& dims, bool keepdim, OptionalDTy
   const Ints axes = reduced_axes(x, dims);
   if (!x.has_rank() || reduced_count(x, axes).lowest() > 0) return weave::reduce(cx, "ReduceMean", x, axes, keepdim);
   // The mean of nothing is NaN in PyTorch, and undefined in ONNX.
-  return cx.cast(sum_over(cx, at_least_float32(cx, x), axes, keepdim) / reduced_count(x, axes), x.dtype());
+  return cx.cast(sum_over(cx, at_least_float32(x), axes, keepdim) / reduced_count(x, axes), x.dtype());
 }
 
 Value nansum(Context& cx, Value x, const Dims& dims, bool keepdim, OptionalDType dtype) {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <numeric>
-#include <opweave/weave.hpp>
+
+#include "elementwise.hpp"
 
 namespace opweave::opset9 {
 
-inline constexpr double infinite = std::numeric_limits<double>::infinity();
-inline constexpr double quiet_nan = std::numeric_limits<double>::quiet_NaN();
+using elementwise::at_least_float32;
+using elementwise::infinity;
+using elementwise::not_a_number;
 
 /// An `int[]? dim` argument.
 using Dims = std::optional<Ints>;
@@ -69,11 +71,8 @@ inline Value accumulated(Context& cx, Value x, std::optional<DType> dtype) {
   return cx.cast(x, dtype.value_or(is_floating(x.dtype()) ? x.dtype() : i64));
 }
 
-/// For formulas that 16-bit floats would round or overflow on the way.
-inline Value at_least_float32(Context& cx, Value x) { return cx.cast(x, x.dtype() == f64 ? f64 : f32); }
-
 /// `x` where it is finite, and 0 elsewhere: a shift that makes no NaN of an infinity.
-inline Value finite_or_zero(Context& cx, Value x) { return where(cx.op("Abs", {x}) < infinite, x, 0); }
+inline Value finite_or_zero(Context& cx, Value x) { return where(cx.op("Abs", {x}) < infinity, x, 0); }
 
 /// The first place of the largest or smallest element. What it makes of NaN is up to the runtime.
 inline Value place_of_extreme(Context& cx, Value x, std::int64_t axis, bool largest, bool keepdim) {

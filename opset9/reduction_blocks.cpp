@@ -80,14 +80,14 @@ void add_reduction_blocks(Pack& pack) {
   expand_as(pack, "ReduceMax", extreme_by_place<true>);
   expand_as(pack, "ReduceMin", extreme_by_place<false>);
   expand_as(pack, "ReduceMean", [](Context& cx, Value x, const Ints& axes, bool keepdim) {
-    const Value wide = is_floating(x.dtype()) ? at_least_float32(cx, x) : x;
+    const Value wide = is_floating(x.dtype()) ? at_least_float32(x) : x;
     return cx.cast(sum_over(cx, wide, axes, keepdim) / reduced_count(x, axes), x.dtype());
   });
   expand_as(pack, "ReduceL1", [](Context& cx, Value x, const Ints& axes, bool keepdim) {
     return sum_over(cx, cx.op("Abs", {x}), axes, keepdim);
   });
   expand_as(pack, "ReduceL2", [](Context& cx, Value x, const Ints& axes, bool keepdim) {
-    const Value wide = at_least_float32(cx, x);
+    const Value wide = at_least_float32(x);
     return cx.cast(cx.op("Sqrt", {sum_over(cx, wide * wide, axes, keepdim)}), x.dtype());
   });
   expand_as(pack, "ReduceSumSquare",

@@ -54,7 +54,7 @@ Value expand_running(Context& cx, Value x, Value axis_input, const char* step, i
   if (!dim) decline("needs an axis that is fixed at export");
   const std::int64_t axis = x.axis(static_cast<std::int64_t>(*dim));
   const Ints flipped = cx.attribute("reverse").value_or(false) ? Ints{axis} : Ints{};
-  Value y = weave::flip(cx, is_floating(x.dtype()) ? at_least_float32(cx, x) : cx.cast(x, i64), flipped);
+  Value y = weave::flip(cx, is_floating(x.dtype()) ? at_least_float32(x) : cx.cast(x, i64), flipped);
   if (cx.attribute("exclusive").value_or(false)) {
     const Value start = weave::full(cx, shape_with(x, axis, 1), neutral, y.dtype());
     y = weave::slice(cx, weave::concat(cx, {start, y}, axis), axis, 0, x.size(axis));
@@ -68,7 +68,7 @@ Callback running(const char* op) {
   return [op](Context& cx, Value input, std::int64_t dim, std::optional<DType> dtype) {
     const Value x = accumulated(cx, input, dtype);
     if (x.rank() == 0) return x;
-    const Value wide = is_floating(x.dtype()) ? at_least_float32(cx, x) : x;
+    const Value wide = is_floating(x.dtype()) ? at_least_float32(x) : x;
     return cx.cast(cx.op(op, {wide, cx.tensor(x.axis(dim), i64)}), x.dtype());
   };
 }

@@ -33,7 +33,7 @@ Ranked largest_floats(Context& cx, Value x, SymInt k, std::int64_t dim, bool lar
   const std::int64_t most = std::min(k.highest(), x.size(axis).highest());
   if (x.size(axis).lowest() < most) {
     if (most > most_padding) decline("needs a bound on k or on the length of the axis that is known at export");
-    x = weave::concat(cx, {x, weave::full(cx, shape_with(x, axis, most), -infinite, x.dtype())}, axis);
+    x = weave::concat(cx, {x, weave::full(cx, shape_with(x, axis, most), -infinity, x.dtype())}, axis);
   }
   return first_of(cx, largest_floats(cx, x, most, axis, true), axis, k);
 }
