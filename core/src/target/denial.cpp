@@ -90,13 +90,14 @@ Finding find_in_operand(const Condition& condition, const Value* value) {
 
 /// `condition` is about `dtype`, `rank` or a type variable.
 Finding find_in_type(const Condition& condition, const Value* value, const Formal* formal) {
-  if (value == nullptr || formal == nullptr) return std::nullopt;
+  if (value == nullptr) return std::nullopt;
   if (condition.key == "rank") {
     return value->rank() >= 0 && holds_for(condition, value->rank()) ? Finding(cat(" of rank ", value->rank()))
                                                                      : std::nullopt;
   }
   const DType dtype = value->type.dtype;
-  if (dtype == undefined || (condition.key != "dtype" && condition.key != formal->type_variable)) return std::nullopt;
+  const bool is_meant = condition.key == "dtype" || (formal != nullptr && condition.key == formal->type_variable);
+  if (dtype == undefined || !is_meant) return std::nullopt;
   return holds_for(condition, name_of(dtype)) ? Finding(cat(" for ", dtype)) : std::nullopt;
 }
 
@@ -119,7 +120,7 @@ Finding find(const Condition& condition, const Node& node, const OperatorForm& f
   }
   if (const FormalAttribute* attribute = form.attribute(key)) return find_in_attribute(condition, node, *attribute);
   for (std::size_t i = 0; i < std::max(form.inputs.size(), node.inputs.size()); ++i) {
-    if (form.input(i)->name != key) continue;
+    if (form.input(i) == nullptr || form.input(i)->name != key) continue;
     if (Finding finding = find_in_operand(condition, node.input(i))) return finding;
   }
   for (std::size_t i = 0; i < form.outputs.size(); ++i) {

@@ -13,7 +13,9 @@ void check_node(const Node& node, const Target& target) {
   const auto place = [&] { return node.origin != nullptr ? cat(" (from the node ", node.origin->name, ")") : ""; };
   std::optional<Decline> decline;
   try {
-    decline = target.check_schema(node, node.outputs.size());
+    // A node of another domain may come with its own types instead of a schema.
+    const bool opaque = !node.domain.empty() && target.form(node.domain, node.op) == nullptr;
+    if (!opaque) decline = target.check_schema(node, node.outputs.size());
   } catch (const Fault& fault) {
     throw Stop(Diagnostic::internal_error, cat("the model holds an invalid node", place(), ": ", fault.what()));
   }
@@ -24,8 +26,8 @@ void check_node(const Node& node, const Target& target) {
 /// `port` reads "the input x".
 void check_port(const std::string& port, const Value& value, const Profile& profile, std::string_view advice) {
   if (profile.highest_rank > 0 && value.rank() > profile.highest_rank) {
-    violation(cat(profile.name, " takes ranks up to ", profile.highest_rank, ", but ", port, " is ",
-                  to_text(value.type)));
+    violation(
+        cat(profile.name, " takes ranks up to ", profile.highest_rank, ", but ", port, " is ", to_text(value.type)));
   }
   if (profile.fixed_shapes && (!value.type.dims || !fixed(*value.type.dims))) {
     violation(cat(profile.name, " needs fixed shapes, but ", port, " is ", to_text(value.type), advice));

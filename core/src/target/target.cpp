@@ -130,8 +130,10 @@ std::optional<Decline> Target::check_profile(const Node& node) const {
   if (limits.highest_rank > 0) {
     if (std::optional<Decline> decline = check_rank(node, limits)) return decline;
   }
+  if (!limits.denials) return std::nullopt;
+  const OperatorForm opaque;
   const OperatorForm* found = form(node.domain, node.op);
-  if (!limits.denials || found == nullptr) return std::nullopt;
+  if (found == nullptr) found = &opaque;
   const auto& [by_op, allowed] = *limits.denials;
   if (allowed && found->schema != nullptr && !allowed->contains(node.op)) {
     return Decline(Loss::denied, cat(limits.name, " has no ", node.op));

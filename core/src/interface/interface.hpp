@@ -1,0 +1,18 @@
+// Shaping a model's interface as the config asks. Both functions throw Stop.
+#pragma once
+
+#include <opweave/config.hpp>
+
+#include "graph/graph.hpp"
+#include "source/program.hpp"
+#include "target/target.hpp"
+
+namespace opweave::core {
+
+/// Applies `cut` and `expose`. Wrapper blocks are inlined by now, and writes are still in the program.
+void select_outputs(Program& program, const Config& config);
+
+/// Applies the new names, `float16`, `int32` and `metadata` to a tidy model.
+void shape_interface(Model& model, const Target& target, const Config& config);
+
+}  // namespace opweave::core

@@ -1,0 +1,163 @@
+// Cutting a program at modules or values, and exposing them as further outputs.
+#include <algorithm>
+
+#include "interface/interface.hpp"
+#include "interface/modules.hpp"
+#include "support/text.hpp"
+
+namespace opweave::core {
+namespace {
+
+/// Copies a tensor, so that a later write to it does not reach the output. The base pack declares it.
+constexpr std::string_view snapshot_op = "weave::snapshot";
+
+/// A value as it is after one of the main block's nodes.
+struct Tap {
+  std::string name;
+  SourceId value;
+  std::size_t after;
+};
+
+bool may_be_tensor(const Program& program, SourceId id) {
+  const opw_kind kind = program.values[id].type.kind;
+  return kind != OPW_SIZE && kind != OPW_NUMBER;
+}
+
+std::vector<SourceId> results_of(const SourceNode& node) {
+  std::vector<SourceId> ids;
+  for (const Datum& result : node.results) for_each_source(result, [&](SourceId id) { ids.push_back(id); });
+  return ids;
+}
+
+std::vector<SourceId> tensors_of(const Program& program, const SourceNode& node) {
+  std::vector<SourceId> ids = results_of(node);
+  std::erase_if(ids, [&](SourceId id) { return !may_be_tensor(program, id); });
+  return ids;
+}
+
+void mark_reads(const Program& program, const Datum& datum, std::vector<bool>& read) {
+  for_each_leaf(datum, [&](const Datum& leaf) {
+    if (leaf.kind == OPW_SOURCE) read[id_of(leaf)] = true;
+    if (leaf.kind != OPW_BLOCK) return;
+    const Block& block = program.blocks[id_of(leaf)];
+    for (const SourceNode& node : block.nodes) {
+      for (const Argument& argument : node.arguments) mark_reads(program, argument.value, read);
+    }
+    for (const Datum& output : block.outputs) mark_reads(program, output, read);
+  });
+}
+
+/// By id, the values that the rest of the program computes with.
+std::vector<bool> read_outside(const Program& program, std::string_view module) {
+  std::vector<bool> read(program.values.size());
+  for (const ProgramOutput& output : program.outputs) mark_reads(program, output.value, read);
+  for (const SourceNode& node : program.blocks.front().nodes) {
+    // torch.export asks for a size, or asserts one, wherever it is first known: that is no use of the tensor.
+    if (is_within(node.meta("module"), module) || tensors_of(program, node).empty()) continue;
+    for (const Argument& argument : node.arguments) mark_reads(program, argument.value, read);
+  }
+  return read;
+}
+
+/// A program does not record what a module returned, so these are its tensors that are used outside it.
+std::vector<Tap> results_of_module(const Program& program, const std::string& module) {
+  const std::vector<SourceNode>& nodes = program.blocks.front().nodes;
+  const std::vector<bool> read = read_outside(program, module);
+  std::vector<Tap> taps;
+  std::vector<Tap> last;
+  std::size_t call = 0;  // the first tap of the call in hand
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const std::vector<SourceId> tensors = tensors_of(program, nodes[i]);
+    if (tensors.empty()) continue;
+    if (!is_within(nodes[i].meta("module"), module)) {
+      call = taps.size();
+      continue;
+    }
+    last = {{module, tensors.front(), i}};
+    for (const SourceId id : tensors) {
+      if (read[id]) taps.push_back({module, id, i});
+    }
+    // The module may write into a result, through a view, until it returns.
+    for (Tap& tap : std::span(taps).subspan(call)) tap.after = i;
+  }
+  return taps.empty() ? last : taps;
+}
+
+std::vector<Tap> results_of_node(const Program& program, const std::string& name) {
+  const std::vector<SourceNode>& nodes = program.blocks.front().nodes;
+  std::vector<Tap> taps;
+  for (std::size_t i = 0; i < nodes.size() && taps.empty(); ++i) {
+    for (const SourceId id : results_of(nodes[i])) {
+      if (nodes[i].name == name || program.values[id].name == name) taps.push_back({name, id, i});
+    }
+  }
+  return taps;
+}
+
+[[noreturn]] void reject_unknown(const Program& program, const std::string& name, std::string_view verb) {
+  std::set<std::string> names;
+  for (const SourceNode& node : program.blocks.front().nodes) add_modules(names, node.meta("module"));
+  // A model is often saved inside a wrapper, which its author forgets to name.
+  const auto wrapped = std::ranges::find_if(names, [&](const std::string& path) { return path.ends_with('.' + name); });
+  std::string hint = wrapped != names.end() ? cat("; did you mean '", *wrapped, "'?") : "";
+  for (const SourceNode& node : program.blocks.front().nodes) names.emplace(node.name);
+  if (hint.empty()) hint = suggestion(name, {names.begin(), names.end()});
+  throw Stop(Diagnostic::bad_interface,
+             cat("cannot ", verb, " '", name, "': no module or value of that name computes anything", hint));
+}
+
+void add_taps(std::vector<Tap>& taps, const Program& program, const std::string& name, std::string_view verb) {
+  std::vector<Tap> found = results_of_module(program, name);
+  if (found.empty() && !name.empty()) found = results_of_node(program, name);
+  if (found.empty()) reject_unknown(program, name, verb);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (found.size() > 1) found[i].name += cat('_', i);
+    if (std::ranges::count(taps, found[i].name, &Tap::name) == 0) taps.push_back(found[i]);
+  }
+}
+
+/// Drops the outputs, and every node from `end` on, with the updates that those compute.
+void truncate(Program& program, std::size_t end) {
+  std::vector<SourceNode>& nodes = program.blocks.front().nodes;
+  std::vector<bool> dropped(program.values.size());
+  for (const SourceNode& node : std::span(nodes).subspan(end)) {
+    for (const SourceId id : results_of(node)) dropped[id] = true;
+  }
+  nodes.resize(end);
+  program.outputs.clear();
+  std::erase_if(program.updates,
+                [&](const Update& update) { return update.value.kind == OPW_SOURCE && dropped[id_of(update.value)]; });
+}
+
+void add_outputs(Program& program, const std::vector<Tap>& taps) {
+  std::vector<SourceNode>& nodes = program.blocks.front().nodes;
+  std::multimap<std::size_t, SourceNode, std::greater<>> snapshots;
+  for (const Tap& tap : taps) {
+    Datum output = source_datum(tap.value);
+    if (RecordedType type = program.values[tap.value].type; type.kind == OPW_TENSOR) {
+      SourceNode snapshot;
+      snapshot.op = snapshot_op;
+      snapshot.arguments = {{{}, output}};
+      snapshot.name = program.arena->copy(tap.name);
+      output = source_datum(program.add_value({tap.name, std::move(type)}));
+      snapshot.results = {output};
+      snapshots.emplace(tap.after, std::move(snapshot));
+    }
+    program.outputs.push_back({tap.name, output});
+  }
+  for (auto& [after, snapshot] : snapshots) {
+    nodes.insert(nodes.begin() + static_cast<std::ptrdiff_t>(after) + 1, std::move(snapshot));
+  }
+}
+
+}  // namespace
+
+void select_outputs(Program& program, const Config& config) {
+  std::vector<Tap> taps;
+  for (const std::string& name : config.cut) add_taps(taps, program, name, "cut at");
+  for (const std::string& name : config.expose) add_taps(taps, program, name, "expose");
+  if (!config.cut.empty()) truncate(program, std::ranges::max(taps, {}, &Tap::after).after + 1);
+  add_outputs(program, taps);
+}
+
+}  // namespace opweave::core
