@@ -1,0 +1,158 @@
+// What the rules that move data share: arithmetic on shapes and positions.
+#pragma once
+
+#include <numeric>
+#include <opweave/weave.hpp>
+
+namespace opweave::layout {
+
+inline bool all_known(const Sizes& sizes) { return std::ranges::all_of(sizes, &SymInt::known); }
+
+/// Proven equal.
+inline bool same(const Sizes& a, const Sizes& b) { return std::ranges::equal(a, b, &SymInt::same_as); }
+
+/// The sizes from `from` up to `to`.
+inline Sizes part(const Sizes& sizes, std::int64_t from, std::int64_t to = weave::to_end) {
+  to = std::min<std::int64_t>(to, std::ssize(sizes));
+  return {sizes.begin() + std::min(from, to), sizes.begin() + to};
+}
+
+inline Sizes join(std::initializer_list<Sizes> parts) {
+  Sizes result;
+  for (const Sizes& sizes : parts) result.insert(result.end(), sizes.begin(), sizes.end());
+  return result;
+}
+
+/// The shape of `x`, with `sizes` in place of one axis.
+inline Sizes shape_with(Value x, std::int64_t axis, const Sizes& sizes) {
+  const Sizes shape = x.shape();
+  return join({part(shape, 0, x.axis(axis)), sizes, part(shape, x.axis(axis) + 1)});
+}
+
+/// from, from + 1 ... to - 1.
+inline Ints count_up(std::int64_t from, std::int64_t to) {
+  Ints result(std::max<std::int64_t>(to - from, 0));
+  std::iota(result.begin(), result.end(), from);
+  return result;
+}
+
+/// `axis` counted from the front of `rank` axes.
+inline std::int64_t axis_of(std::int64_t axis, std::int64_t rank) {
+  if (axis < -rank || axis >= rank) decline("dimension " + std::to_string(axis) + " is out of range");
+  return axis < 0 ? axis + rank : axis;
+}
+
+/// Axes of `x` with `added` more, in order and counted from the front. Only a negative one needs the rank.
+inline Ints sorted_axes(Value x, Ints axes, std::int64_t added = 0) {
+  for (std::int64_t& axis : axes) axis = axis < 0 ? axis_of(axis, x.rank() + added) : axis;
+  std::ranges::sort(axes);
+  return axes;
+}
+
+/// Row-major strides.
+inline Sizes strides_of(const Sizes& shape) {
+  Sizes strides(shape.size(), 1);
+  for (std::int64_t i = std::ssize(shape) - 1; i > 0; --i) strides[i - 1] = strides[i] * shape[i];
+  return strides;
+}
+
+/// The shape that both broadcast to.
+inline Sizes broadcast(Sizes a, Sizes b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  for (std::size_t i = 0; i < b.size(); ++i) {
+    SymInt& size = a[a.size() - b.size() + i];
+    if (size.same_as(b[i]) || b[i].is(1) || size.is(0) || size.lowest() > 1) continue;
+    const bool decides = size.is(1) || b[i].is(0) || b[i].lowest() > 1;
+    size = decides ? b[i] : max(size, b[i]) * min(min(size, b[i]), 1);  // 1 against 0 gives 0
+  }
+  return a;
+}
+
+/// A position that counts from the end if it is negative.
+inline SymInt wrap_position(SymInt position, SymInt length) {
+  if (position.lowest() >= 0) return position;
+  if (position.highest() < 0) return position + length;
+  return position + min(max(-position, 0), 1) * length;
+}
+
+/// What Python's [start:end:step] takes of `length` elements.
+struct Span {
+  SymInt first;
+  SymInt count;
+  /// The same bounds, as numbers wherever counting from the end allows it.
+  SymInt start;
+  SymInt end;
+
+  Span(SymInt length, SymInt from, SymInt to, SymInt step)
+      : first(clamp(from, length)),
+        count(ceil_div(max(clamp(to, length) - first, 0), step)),
+        start(plainest(from, length)),
+        end(plainest(to, length)) {}
+
+ private:
+  static constexpr std::int64_t beyond_any_size = std::int64_t{1} << 62;
+
+  static SymInt clamp(SymInt bound, SymInt length) {
+    if (bound.lowest() >= beyond_any_size) return length;
+    if (bound.highest() <= -beyond_any_size) return 0;
+    if (bound.highest() < 0) return max(bound + length, 0);
+    return min(max(wrap_position(bound, length), 0), length);
+  }
+  static SymInt plainest(SymInt bound, SymInt length) {
+    if (bound.known()) return bound;
+    const SymInt from_end = bound - length;
+    if (from_end.lowest() >= 0) return weave::to_end;
+    return bound.lowest() >= 0 && from_end.known() ? from_end : bound;
+  }
+};
+
+inline Value flatten(Context& cx, Value x) { return weave::reshape(cx, x, {-1}); }
+
+/// Rank 0 as rank 1, which is how PyTorch indexes it.
+inline Value at_least_1d(Context& cx, Value x) { return x.rank() == 0 ? weave::unsqueeze(cx, x, {0}) : x; }
+
+/// A vector, turned so that it broadcasts along `axis` of `rank` axes.
+inline Value along(Context& cx, Value vector, std::int64_t axis, std::int64_t rank) {
+  return weave::unsqueeze(cx, vector, count_up(1, rank - axis));
+}
+
+/// A tensor of `shape` that holds the sum of each element's coordinates times `strides`.
+inline Value strided_positions(Context& cx, const Sizes& shape, const Sizes& strides, SymInt offset = 0) {
+  Value positions = cx.tensor(offset, i64);
+  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis].is(1) || strides[axis].is(0)) continue;
+    positions = positions + along(cx, weave::iota(cx, shape[axis]) * strides[axis], axis, std::ssize(shape));
+  }
+  return weave::expand(cx, positions, shape);
+}
+
+/// The row-major positions in `x` that the indices of GatherElements name.
+inline Value element_positions(Context& cx, Value x, std::int64_t axis, Value indices) {
+  Sizes strides = strides_of(x.shape());
+  const SymInt stride = std::exchange(strides[x.axis(axis)], 0);
+  return indices * stride + strided_positions(cx, indices.shape(), strides);
+}
+
+/// The row-major positions among the leading `sizes` that the coordinates on the last axis name. They may be negative.
+inline Value coordinate_positions(Context& cx, Value coordinates, const Sizes& sizes) {
+  const Sizes strides = strides_of(sizes);
+  Value positions;
+  for (std::int64_t i = 0; i < std::ssize(sizes); ++i) {
+    const Value coordinate = cx.op("Gather", {coordinates, cx.tensor(i)}, {{"axis", coordinates.rank() - 1}});
+    const Value term = weave::wrap_indices(cx, coordinate, sizes[i]) * strides[i];
+    positions = positions ? positions + term : term;
+  }
+  return positions;
+}
+
+/// ONNX's Gather, for indices that may be negative.
+inline Value take(Context& cx, Value x, std::int64_t axis, Value indices) {
+  return cx.call("weave::take", {x, axis, indices});
+}
+
+/// The same for indices that are not.
+inline Value pick(Context& cx, Value x, std::int64_t axis, Value indices) {
+  return cx.op("Gather", {x, indices}, {{"axis", x.axis(axis)}});
+}
+
+}  // namespace opweave::layout
