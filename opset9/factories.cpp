@@ -12,15 +12,6 @@ Value full_block(Context& cx, const Sizes& shape, const Scalar& value, DType dty
   return weave::expand(cx, cx.tensor(value, dtype), shape);
 }
 
-bool is_complex_tensor(const Arg& x) { return x.kind() == OPW_COMPLEX_TENSOR; }
-
-/// These two take complex tensors too.
-Sizes shape_of(const Arg& x) {
-  if (!is_complex_tensor(x)) return x.as<Value>().shape();
-  const Value pairs = x.as<Complex>().pairs;
-  return part(pairs.shape(), 0, pairs.rank() - 1);
-}
-
 DType dtype_of(const Arg& x) {
   if (!is_complex_tensor(x)) return x.as<Value>().dtype();
   return x.as<Complex>().pairs.dtype() == f64 ? c128 : c64;
@@ -37,8 +28,8 @@ Arg converted(Context& cx, const Arg& value, DType dtype) {
 /// A number or a tensor, broadcast to `shape`.
 Arg filled(Context& cx, const Sizes& shape, const Arg& value, DType dtype) {
   const Arg elements = converted(cx, value, dtype);
-  if (is_complex(dtype)) return Complex{weave::expand(cx, elements.as<Complex>().pairs, join({shape, {2}}))};
-  return cx.assume_shape(weave::expand(cx, elements.as<Value>(), shape), shape);
+  if (is_complex(dtype)) return Complex{fit(cx, elements.as<Complex>().pairs, join({shape, {2}}))};
+  return fit(cx, elements.as<Value>(), shape);
 }
 
 DType default_dtype(const Scalar& value) {
@@ -87,12 +78,10 @@ Arg fill(Context& cx, const Arg& x, const Arg& value) { return full_like(cx, x, 
 
 Arg copy(Context& cx, const Arg& x, const Arg& source, bool /*non_blocking*/) { return fill(cx, x, source); }
 
-Arg unchanged(Context& /*cx*/, const Arg& x) { return x; }
-
 /// Keeps the first elements, which are those first in memory only if the tensor is contiguous.
 Value resize(Context& cx, Value x, const Sizes& shape, std::optional<std::string_view> format) {
   const Arg source = cx.source_argument("self");
-  if (source.is_none() || !Memory(source.type()).is_contiguous() ||
+  if (source.is_none() || !Memory(source).is_contiguous() ||
       format.value_or("contiguous_format") != "contiguous_format") {
     decline("needs a tensor that is contiguous before and after");
   }

@@ -8,6 +8,7 @@ using namespace layout;
 
 Value wrap_indices(Context& cx, Value indices, SymInt length) {
   indices = cx.cast(indices, i64);
+  if (indices.rank() == 0 && indices.number()) return cx.tensor(wrap_position(cx.to_size(indices), length), i64);
   const auto not_negative = [](const Arg& index) { return index.as<SymInt>().lowest() >= 0; };
   if (const auto known = indices.elements(); known && std::ranges::all_of(*known, not_negative)) return indices;
   return where(indices < 0, indices + length, indices);

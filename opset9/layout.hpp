@@ -29,6 +29,16 @@ inline Sizes shape_with(Value x, std::int64_t axis, const Sizes& sizes) {
   return join({part(shape, 0, x.axis(axis)), sizes, part(shape, x.axis(axis) + 1)});
 }
 
+/// `shape` with its -1 worked out.
+inline Sizes resolve(Sizes shape, SymInt numel) {
+  const auto open = std::ranges::find_if(shape, [](SymInt size) { return size.is(-1); });
+  if (open != shape.end()) {
+    *open = 1;
+    *open = numel / product(shape);
+  }
+  return shape;
+}
+
 /// from, from + 1 ... to - 1.
 inline Ints count_up(std::int64_t from, std::int64_t to) {
   Ints result(std::max<std::int64_t>(to - from, 0));
@@ -47,6 +57,28 @@ inline Ints sorted_axes(Value x, Ints axes, std::int64_t added = 0) {
   for (std::int64_t& axis : axes) axis = axis < 0 ? axis_of(axis, x.rank() + added) : axis;
   std::ranges::sort(axes);
   return axes;
+}
+
+/// The permutation that undoes `order`.
+inline Ints inverse_of(const Ints& order) {
+  Ints inverse(order.size());
+  for (std::int64_t i = 0; i < std::ssize(order); ++i) inverse[axis_of(order[i], std::ssize(order))] = i;
+  return inverse;
+}
+
+/// The permutation of `rank` axes that takes each of `from` to its place in `to`, and keeps the rest in order.
+inline Ints order_moving(std::int64_t rank, const Ints& from, const Ints& to) {
+  if (from.size() != to.size()) decline("needs one destination for each axis");
+  Ints order(rank, -1);
+  Ints rest = count_up(0, rank);
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    std::int64_t& place = order[axis_of(to[i], rank)];
+    if (place >= 0 || std::erase(rest, axis_of(from[i], rank)) == 0) decline("a dimension is named twice");
+    place = axis_of(from[i], rank);
+  }
+  auto next = rest.begin();
+  for (std::int64_t& axis : order) axis = axis < 0 ? *next++ : axis;
+  return order;
 }
 
 /// Row-major strides.
@@ -111,6 +143,17 @@ inline Value flatten(Context& cx, Value x) { return weave::reshape(cx, x, {-1});
 /// Rank 0 as rank 1, which is how PyTorch indexes it.
 inline Value at_least_1d(Context& cx, Value x) { return x.rank() == 0 ? weave::unsqueeze(cx, x, {0}) : x; }
 
+/// With axes of size 1 in front, up to `rank`.
+inline Value with_rank(Context& cx, Value x, std::int64_t rank) {
+  return weave::unsqueeze(cx, x, count_up(0, rank - x.rank()));
+}
+
+/// `x` as PyTorch assigns it to a tensor of `shape`: broadcast one way, and without leading axes that are too many.
+inline Value fit(Context& cx, Value x, const Sizes& shape) {
+  x = weave::squeeze(cx, x, count_up(0, x.rank() - std::ssize(shape)));
+  return cx.assume_shape(weave::expand(cx, x, shape), shape);
+}
+
 /// A vector, turned so that it broadcasts along `axis` of `rank` axes.
 inline Value along(Context& cx, Value vector, std::int64_t axis, std::int64_t rank) {
   return weave::unsqueeze(cx, vector, count_up(1, rank - axis));
@@ -153,6 +196,30 @@ inline Value take(Context& cx, Value x, std::int64_t axis, Value indices) {
 /// The same for indices that are not.
 inline Value pick(Context& cx, Value x, std::int64_t axis, Value indices) {
   return cx.op("Gather", {x, indices}, {{"axis", x.axis(axis)}});
+}
+
+/// The entries of an integer vector of fixed length.
+inline Sizes entries(Context& cx, Value vector) {
+  Sizes sizes;
+  for (std::int64_t i = 0; i < *vector.size(0); ++i) sizes.push_back(cx.to_size(pick(cx, vector, 0, cx.tensor(i))));
+  return sizes;
+}
+
+/// The coordinates of the elements that are not zero, one row for each axis.
+inline Value nonzero_rows(Context& cx, Value x) { return cx.op("NonZero", {cx.cast(at_least_1d(cx, x), boolean)}); }
+
+/// The row-major positions of the same.
+inline Value nonzero_positions(Context& cx, Value x) {
+  return weave::squeeze(cx, nonzero_rows(cx, flatten(cx, x)), {0});
+}
+
+/// Writes one slice of `updates` along `axis` for each of `indices`, a vector with no negative entry.
+inline Value put_slices(Context& cx, Value x, std::int64_t axis, Value indices, Value updates,
+                        std::string_view reduction = "none") {
+  axis = x.axis(axis);
+  const Sizes shape = shape_with(x, axis, indices.shape());
+  return weave::scatter_elements(cx, x, axis, weave::expand(cx, along(cx, indices, axis, x.rank()), shape),
+                                 fit(cx, updates, shape), reduction);
 }
 
 }  // namespace opweave::layout

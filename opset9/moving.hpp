@@ -5,6 +5,18 @@
 
 namespace opweave::opset9 {
 
+inline bool is_complex_tensor(const Arg& x) { return x.kind() == OPW_COMPLEX_TENSOR; }
+
+/// Of a real or a complex tensor.
+inline Sizes shape_of(const Arg& x) {
+  if (!is_complex_tensor(x)) return x.as<Value>().shape();
+  const Value pairs = x.as<Complex>().pairs;
+  return layout::part(pairs.shape(), 0, pairs.rank() - 1);
+}
+
+/// The rule of an operator that changes no value.
+inline Arg unchanged(Context& /*cx*/, const Arg& x) { return x; }
+
 /// The real (0) or imaginary (1) part of a tensor, a number or a list of them.
 inline Arg part_of_data(Context& cx, const Arg& data, std::size_t which) {
   if (data.is_container()) {
@@ -13,15 +25,14 @@ inline Arg part_of_data(Context& cx, const Arg& data, std::size_t which) {
     return parts;
   }
   if (data.kind() == OPW_COMPLEX) return data[which];
-  if (data.kind() == OPW_COMPLEX_TENSOR) return layout::pick(cx, data.as<Complex>().pairs, -1, cx.tensor(which));
+  if (is_complex_tensor(data)) return layout::pick(cx, data.as<Complex>().pairs, -1, cx.tensor(which));
   if (which == 0 || data.is_none()) return data;
   if (data.kind() != OPW_TENSOR) return 0;
   return weave::full(cx, data.as<Value>().shape(), 0, data.as<Value>().dtype());
 }
 
 inline bool holds_complex_tensor(const Arg& data) {
-  return data.is_container() ? std::ranges::any_of(data.as<Args>(), holds_complex_tensor)
-                             : data.kind() == OPW_COMPLEX_TENSOR;
+  return data.is_container() ? std::ranges::any_of(data.as<Args>(), holds_complex_tensor) : is_complex_tensor(data);
 }
 
 /// A complex tensor, or a list of them, from its parts.
@@ -54,7 +65,15 @@ inline Operator moves(Pack& pack, const std::string& schema, const Callback& rul
   return pack.op(schema).rule(since(9), rule).rule(since(9), part_by_part(schema.substr(0, schema.find('(')), data));
 }
 
-/// The same for a view and its `_copy` form. Returns the view.
+/// `aliases_if` for a view whose schema does not say so.
+inline bool always_aliases(Context& /*cx*/, const AllArguments& /*arguments*/) { return true; }
+
+/// `aliases_if` for an operator that may return views of any tensor in a list.
+inline bool aliases_some_input(Context& /*cx*/, const AllArguments& /*arguments*/) {
+  decline("its results may share memory with several of its inputs");
+}
+
+/// The same as `moves`, for a view and its `_copy` form. Returns the view.
 inline Operator view_and_copy(Pack& pack, const std::string& view, const std::string& copy, const Callback& rule) {
   moves(pack, copy, rule);
   return moves(pack, view, rule);

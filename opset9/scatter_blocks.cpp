@@ -117,11 +117,9 @@ Value scatter_rows(Context& cx, Value x, Value coordinates, Value updates, std::
   const Sizes leading = part(shape, 0, *coordinates.size(-1));
   const Sizes row = part(shape, std::ssize(leading));
   const Value rows = flatten(cx, coordinate_positions(cx, coordinates, leading));
-  const Sizes written = join({rows.shape(), row});
-  const Value indices = weave::expand(cx, along(cx, rows, 0, std::ssize(written)), written);
   const Value table = weave::reshape(cx, x, join({{product(leading)}, row}));
-  return weave::reshape(
-      cx, weave::scatter_elements(cx, table, 0, indices, weave::reshape(cx, updates, written), reduction), shape);
+  const Value written = weave::reshape(cx, updates, join({rows.shape(), row}));
+  return weave::reshape(cx, put_slices(cx, table, 0, rows, written, reduction), shape);
 }
 
 Value scatter_nd(Context& cx, Value x, Value coordinates, Value updates, std::string_view reduction) {

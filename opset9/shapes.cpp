@@ -8,16 +8,6 @@ using namespace layout;
 
 bool may_be_zero(SymInt size) { return size.lowest() <= 0 && size.highest() >= 0; }
 
-/// `shape` with its -1 worked out.
-Sizes resolve(Value x, Sizes shape) {
-  const auto open = std::ranges::find_if(shape, [](SymInt size) { return size.is(-1); });
-  if (open != shape.end()) {
-    *open = 1;
-    *open = x.numel() / product(shape);
-  }
-  return shape;
-}
-
 /// `shape` as Reshape reads it, with 0 (copy) and -1 for as many open sizes as can be.
 /// None if a size that is 0 at run time would be mistaken for a copy, or would leave the -1 undetermined.
 std::optional<Sizes> spell(const Sizes& from, const Sizes& shape) {
@@ -77,7 +67,7 @@ Value reshape_literally(Context& cx, Value x, const Sizes& shape) {
 Value reshape(Context& cx, Value x, const Sizes& wanted) {
   if (!x.has_rank()) return reshape_literally(cx, x, wanted);
   const Sizes from = x.shape();
-  const Sizes shape = resolve(x, wanted);
+  const Sizes shape = resolve(wanted, x.numel());
   if (same(from, shape)) return x;
   if (product(shape).is(0)) return weave::full(cx, shape, 0, x.dtype());
   const std::optional<Sizes> spelt = spell(from, shape);
@@ -106,10 +96,7 @@ Value permute(Context& cx, Value x, Ints order) {
 
 Value move_axis(Context& cx, Value x, std::int64_t from, std::int64_t to) {
   if (x.axis(from) == x.axis(to)) return x;
-  Ints order = count_up(0, x.rank());
-  order.erase(order.begin() + x.axis(from));
-  order.insert(order.begin() + x.axis(to), x.axis(from));
-  return weave::permute(cx, x, order);
+  return weave::permute(cx, x, order_moving(x.rank(), {from}, {to}));
 }
 
 Value expand(Context& cx, Value x, Sizes shape) {
@@ -121,7 +108,7 @@ Value expand(Context& cx, Value x, Sizes shape) {
     if (result[result.size() - back].same_as(from[from.size() - back])) shape[shape.size() - back] = 1;
   }
   if (std::ranges::all_of(shape, [](SymInt size) { return size.is(1); })) {
-    return weave::unsqueeze(cx, x, count_up(0, std::ssize(shape) - std::ssize(from)));
+    return with_rank(cx, x, std::ssize(shape));
   }
   return cx.assume_shape(cx.op("Expand", {x, cx.ints(shape)}), result);
 }
