@@ -1,14 +1,32 @@
 // The options of an export. Each field is a key of the YAML config and, but for `rules`, a flag of the command line.
 #pragma once
 
+#include <opweave/abi.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace opweave {
+
+/// A mistake in a config file or in an option's value.
+class OPW_EXPORT ConfigError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// One option, for front ends that offer them all.
+struct Option {
+  std::string_view key;
+  std::string_view flag;   ///< empty if only a file can set it
+  std::string_view value;  ///< what the flag takes, such as "DIR"; empty for a switch
+  std::string_view help;
+};
 
 struct Config {
   /// With none: 18, or the nearest opset that the profile allows.
@@ -61,6 +79,14 @@ struct Config {
   bool verify = false;
   /// Runs it on the inputs in this .npz file, and compares with the outputs there.
   std::filesystem::path verify_data;
+  /// Where the command line writes the model. An Exporter is told with each run.
+  std::filesystem::path output;
+
+  /// Reads a YAML file, in which paths are relative to the file. Throws ConfigError.
+  OPW_EXPORT static Config load(const std::filesystem::path& file);
+  OPW_EXPORT static std::vector<Option> options();
+  /// Sets an option as its flag would, given once for each of `values`. Throws ConfigError.
+  OPW_EXPORT void set(std::string_view key, const std::vector<std::string>& values);
 };
 
 }  // namespace opweave

@@ -30,6 +30,7 @@ enum class Diagnostic : std::uint8_t {
   shape_assumption,  ///< the program relies on something that the file cannot enforce
   state,             ///< a written buffer or input became an input and an output
   unused_input,
+  not_compared,  ///< the model ran, but there were no values to compare with
 };
 
 enum class Severity : std::uint8_t { note, warning, error };
@@ -102,6 +103,16 @@ struct Dispatch {
   std::vector<std::string> became;  ///< the ONNX operators that are left of it
 };
 
+/// An output or inner value as the runtime computed it, beside the expected one.
+struct Comparison {
+  std::string name;
+  std::string type;       ///< such as "f32[2, 10]"
+  bool compared = false;  ///< false if there was nothing to compare with
+  bool matches = false;
+  double largest_error = 0;  ///< absolute
+  std::string detail;        ///< how it differs
+};
+
 struct Report {
   std::string model;
   int opset = 0;
@@ -111,6 +122,7 @@ struct Report {
   std::vector<Port> outputs;
   std::vector<OperatorCount> operators;
   std::vector<Dispatch> dispatches;
+  std::vector<Comparison> comparisons;
 
   [[nodiscard]] bool ok() const {
     for (const Problem& problem : problems) {

@@ -1,0 +1,102 @@
+// The opweave command: turns the flags into a Config, and runs a subcommand.
+#include <algorithm>
+#include <system_error>
+
+#include "command.hpp"
+#include "support/text.hpp"
+
+namespace opweave::cli {
+namespace {
+
+using core::cat;
+
+std::vector<Command> all_commands() { return {export_command(), packs_command(), ops_command(), explain_command()}; }
+
+std::vector<Flag> verbosity_flags() {
+  return {{"verbose", "-v,--verbose", "", "Log each stage, and list every place where a problem occurs"},
+          {"quiet", "-q,--quiet", "", "Print only errors"}};
+}
+
+Syntax full_syntax(const Command& command) {
+  Syntax syntax = command.syntax;
+  for (const Option& option : Config::options()) {
+    const bool taken = command.options.empty() || std::ranges::count(command.options, option.key) > 0;
+    if (!taken || option.flag.empty()) continue;
+    syntax.flags.push_back(
+        {cat(option.key), cat(option.key == "output" ? "-o," : "", option.flag), cat(option.value), cat(option.help)});
+  }
+  syntax.flags.push_back({"config", "--config", "FILE", "A YAML file of options; a flag beats it"});
+  syntax.flags.push_back({"json", "--json", "", "Print the result as JSON"});
+  for (const Flag& flag : verbosity_flags()) syntax.flags.push_back(flag);
+  return syntax;
+}
+
+/// What is wrong with the command line, or "".
+std::string mistake_in(const Arguments& arguments, const std::vector<Syntax>& commands) {
+  std::vector<std::string> known;
+  if (arguments.command == commands.size()) {
+    for (const Syntax& command : commands) known.push_back(command.name);
+    if (arguments.unknown.empty()) return "name a command: " + core::join(known, ", ");
+    return cat("unknown command '", arguments.unknown[0], "'", core::suggestion(arguments.unknown[0], known));
+  }
+  if (arguments.unknown.empty()) return arguments.mistake;
+  const std::string& word = arguments.unknown[0];
+  if (!word.starts_with('-')) return cat("unexpected argument '", word, "'");
+  for (const Flag& flag : commands[arguments.command].flags) known.emplace_back(core::split(flag.names, ",").back());
+  const std::string flag = word.substr(0, word.find('='));
+  return cat("unknown flag '", flag, "'", core::suggestion(flag, known));
+}
+
+Config config_of(const Arguments& arguments) {
+  Config config;
+  if (const auto file = arguments.values.find("config"); file != arguments.values.end()) {
+    if (file->second.size() > 1) throw ConfigError("--config is given more than once");
+    config = Config::load(file->second[0]);
+  }
+  for (const Option& option : Config::options()) {
+    const auto given = arguments.values.find(cat(option.key));
+    if (given != arguments.values.end()) config.set(option.key, given->second);
+  }
+  return config;
+}
+
+Verbosity verbosity_of(const Arguments& arguments) {
+  if (arguments.values.contains("quiet")) return Verbosity::quiet;
+  return arguments.values.contains("verbose") ? Verbosity::verbose : Verbosity::normal;
+}
+
+Status run(int argc, const char* const* argv) {
+  const std::vector<Command> commands = all_commands();
+  std::vector<Syntax> syntaxes;
+  syntaxes.reserve(commands.size());
+  for (const Command& command : commands) syntaxes.push_back(full_syntax(command));
+  const Syntax program{"opweave", "Exports a saved PyTorch program to ONNX, at any opset from 9 to 26.",
+                       verbosity_flags()};
+  const Arguments arguments = parse_arguments(argc, argv, program, cat("opweave ", version()), syntaxes);
+
+  Console console(verbosity_of(arguments));
+  Problem problem{.id = Diagnostic::bad_config};
+  try {
+    if (!arguments.answer.empty()) {
+      print(arguments.answer);
+      return done;
+    }
+    problem.message = mistake_in(arguments, syntaxes);
+    if (problem.message.empty()) return commands[arguments.command].run({config_of(arguments), arguments, console});
+    const std::string command = arguments.command < commands.size() ? syntaxes[arguments.command].name + ' ' : "";
+    problem.next_steps = {cat("see `opweave ", command, "--help`")};
+  } catch (const ConfigError& error) {
+    problem.message = error.what();
+  } catch (const std::system_error& error) {
+    problem = {.id = Diagnostic::write_failed, .message = error.what()};
+  } catch (const std::exception& error) {
+    problem = {.id = Diagnostic::internal_error, .message = error.what()};
+  }
+  console.show(std::vector{problem});
+  return status_of({problem});
+}
+
+}  // namespace
+}  // namespace opweave::cli
+
+int main(int argc, char** argv) { return opweave::cli::run(argc, argv); }

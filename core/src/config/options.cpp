@@ -1,0 +1,267 @@
+#include "config/options.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <map>
+
+#include "support/text.hpp"
+
+namespace opweave::core {
+namespace {
+
+namespace fs = std::filesystem;
+using Texts = std::vector<std::string>;
+
+std::string lower_case(std::string_view text) {
+  std::string out(trim(text));
+  for (char& letter : out) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return out;
+}
+
+std::string normal_key(std::string_view key) {
+  std::string out = lower_case(key);
+  std::ranges::replace(out, '-', '_');
+  return out;
+}
+
+const std::string& filled(const Setting& setting) {
+  if (trim(setting.value).empty()) throw ConfigError("the value is empty");
+  return setting.value;
+}
+
+// How each type of field is set. Of several values for a single one, the last counts.
+
+void assign(bool& field, const Settings& settings) {
+  const std::string word = lower_case(settings.items.back().value);
+  field = word == "true" || word == "yes" || word == "on" || word == "1";
+  if (!field && word != "false" && word != "no" && word != "off" && word != "0") {
+    throw ConfigError(cat("'", settings.items.back().value, "' is neither true nor false"));
+  }
+}
+
+void assign(std::string& field, const Settings& settings) { field = filled(settings.items.back()); }
+void assign(fs::path& field, const Settings& settings) { field = settings.folder / filled(settings.items.back()); }
+
+/// Names hold no commas, so one value may list several.
+void assign(Texts& field, const Settings& settings) {
+  field.clear();
+  for (const Setting& setting : settings.items) {
+    for (const std::string_view name : split(filled(setting), ",")) {
+      if (!trim(name).empty()) field.emplace_back(trim(name));
+    }
+  }
+}
+
+void assign(std::vector<fs::path>& field, const Settings& settings) {
+  field.clear();
+  for (const Setting& setting : settings.items) field.push_back(settings.folder / filled(setting));
+}
+
+void assign(std::map<std::string, std::string>& field, const Settings& settings) {
+  for (const Setting& setting : settings.items) field[setting.name] = setting.value;
+}
+
+void assign_opset(Config& config, const Settings& settings) {
+  const std::string word = lower_case(settings.items.back().value);
+  config.lowest_opset = word == "lowest";
+  config.opset.reset();
+  if (config.lowest_opset) return;
+  int number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  if (error != std::errc() || end != word.data() + word.size()) {
+    throw ConfigError(cat("'", settings.items.back().value, "' is neither an opset's number nor 'lowest'"));
+  }
+  config.opset = number;
+}
+
+void assign_profile(Config& config, const Settings& settings) {
+  assign(config.profile, settings);
+  const fs::path path(config.profile);
+  if (path.has_parent_path() || path.extension() == ".yaml" || path.extension() == ".yml") {
+    config.profile = (settings.folder / path).string();
+  }
+}
+
+/// A denial may hold commas of its own, as in "Resize mode=cubic,linear".
+void assign_deny(Config& config, const Settings& settings) {
+  config.deny.clear();
+  for (const Setting& setting : settings.items) config.deny.push_back(filled(setting));
+}
+
+/// The folders that are set later are searched earlier, so the flags' come before the file's.
+void assign_plugin_dirs(Config& config, const Settings& settings) {
+  std::vector<fs::path> folders;
+  assign(folders, settings);
+  config.plugin_dirs.insert(config.plugin_dirs.begin(), folders.begin(), folders.end());
+}
+
+/// "batch,3,224", perhaps in brackets. No sizes at all make a scalar.
+Texts parse_sizes(const Setting& setting) {
+  std::string_view text = trim(setting.value);
+  if ((text.starts_with('[') && text.ends_with(']')) || (text.starts_with('(') && text.ends_with(')'))) {
+    text = trim(text.substr(1, text.size() - 2));
+  }
+  Texts sizes;
+  while (!text.empty()) {
+    const std::size_t comma = std::min(text.find(','), text.size());
+    const std::string_view size = trim(text.substr(0, comma));
+    const bool digits = size.find_first_not_of("0123456789") == std::string_view::npos;
+    std::int64_t number = 0;
+    if (digits ? std::from_chars(size.data(), size.data() + size.size(), number).ec != std::errc()
+               : std::string_view("0123456789+-.").find(size[0]) != std::string_view::npos) {
+      throw ConfigError(cat("'", size, "' in the shape of '", setting.name,
+                            "' is no size: give a whole number to fix one, or a word to name an open one"));
+    }
+    sizes.push_back(digits ? cat(number) : std::string(size));
+    text.remove_prefix(std::min(comma + 1, text.size()));
+  }
+  return sizes;
+}
+
+void assign_shapes(Config& config, const Settings& settings) {
+  for (const Setting& setting : settings.items) config.shapes[setting.name] = parse_sizes(setting);
+}
+
+/// Ours ("f32") or PyTorch's ("torch.float32", "float").
+DType parse_dtype(std::string_view text) {
+  constexpr auto pytorch_names = std::to_array<std::pair<std::string_view, DType>>(
+      {{"float32", f32}, {"float", f32},     {"float64", f64}, {"double", f64},    {"float16", f16},
+       {"half", f16},    {"bfloat16", bf16}, {"int64", i64},   {"long", i64},      {"int32", i32},
+       {"int", i32},     {"int16", i16},     {"short", i16},   {"int8", i8},       {"uint8", u8},
+       {"uint16", u16},  {"uint32", u32},    {"uint64", u64},  {"complex64", c64}, {"complex128", c128}});
+  std::string name = lower_case(text);
+  if (name.starts_with("torch.")) name.erase(0, name.find('.') + 1);
+  if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
+  for (const auto& [spelling, dtype] : pytorch_names) {
+    if (spelling == name) return dtype;
+  }
+  throw ConfigError(cat("'", text, "' is no dtype: give one such as f32, f16, i64 or bool"));
+}
+
+void assign_dtypes(Config& config, const Settings& settings) {
+  for (const Setting& setting : settings.items) config.dtypes[setting.name] = name_of(parse_dtype(setting.value));
+}
+
+void assign_reports(Config& config, const Settings& settings) {
+  assign(config.reports, settings);
+  for (const fs::path& report : config.reports) report_format(report);
+}
+
+template <auto member>
+void field(Config& config, const Settings& settings) {
+  assign(config.*member, settings);
+}
+
+using enum Form;
+
+constexpr auto table = std::to_array<OptionEntry>({
+    {{"output", "--output", "FILE", "The ONNX file to write (default: the model's name with .onnx)"},
+     single,
+     field<&Config::output>},
+    {{"opset", "--opset", "N|lowest", "The opset, 9 to 26 (default 18), or the lowest at which the model converts"},
+     single,
+     assign_opset},
+    {{"profile", "--profile", "NAME|FILE", "What the target accepts (default onnxruntime)"}, single, assign_profile},
+    {{"deny", "--deny", "OP", "An ONNX operator that the model may not hold"}, list, assign_deny},
+    {{"packs", "--pack", "NAME", "A domain pack to switch on; the last one named wins"}, list, field<&Config::packs>},
+    {{"plugin_dirs", "--plugin-dir", "DIR", "A folder to search for plugins first"}, list, assign_plugin_dirs},
+    {{"disable", "--disable", "PACK|OP|PACK/OP", "A pack or rules to switch off"}, list, field<&Config::disable>},
+    {{"rules", "", "", "Rules that need no compiler"}, yaml, field<&Config::rules>},
+    {{"program", "--program", "NAME", "Which program of a package that holds several"},
+     single,
+     field<&Config::program>},
+    {{"shapes", "--shape", "INPUT=SIZES", "An input's sizes, as in x=batch,3,224,224: a number fixes, a word names"},
+     mapping,
+     assign_shapes},
+    {{"dtypes", "--dtype", "INPUT=DTYPE", "An input's dtype, as in x=f32, if the program does not record it"},
+     mapping,
+     assign_dtypes},
+    {{"rename_inputs", "--rename-input", "OLD=NEW", "A new name for an input, by name or position"},
+     mapping,
+     field<&Config::rename_inputs>},
+    {{"rename_outputs", "--rename-output", "OLD=NEW", "A new name for an output, by name or position"},
+     mapping,
+     field<&Config::rename_outputs>},
+    {{"cut", "--cut", "NAME", "A module or value at which the model ends"}, list, field<&Config::cut>},
+    {{"expose", "--expose", "NAME", "A module or value that becomes a further output"}, list, field<&Config::expose>},
+    {{"float16", "--float16", "", "Store and compute float32 as float16"}, single, field<&Config::float16>},
+    {{"keep_float32", "--keep-float32", "NAME", "An ONNX operator or module that --float16 leaves alone"},
+     list,
+     field<&Config::keep_float32>},
+    {{"int32", "--int32", "", "Take and give int32 where the program has int64"}, single, field<&Config::int32>},
+    {{"metadata", "--metadata", "KEY=VALUE", "An entry for the model's metadata"}, mapping, field<&Config::metadata>},
+    {{"source_lines", "--source-lines", "", "Write each node's Python file and line into the model"},
+     single,
+     field<&Config::source_lines>},
+    {{"external_data", "--external-data", "", "Put the weights in a second file, as happens anyway past 2 GiB"},
+     single,
+     field<&Config::external_data>},
+    {{"reports", "--report", "FILE", "A .sarif or .html report to write, also on failure"}, list, assign_reports},
+    {{"detailed_report", "--detailed-report", "", "Record in the report how each node was lowered"},
+     single,
+     field<&Config::detailed_report>},
+    {{"verify", "--verify", "", "Run the result in onnxruntime on the program's example inputs"},
+     single,
+     field<&Config::verify>},
+    {{"verify_data", "--verify-data", "FILE.npz", "Run it on these inputs, and compare with these outputs"},
+     single,
+     field<&Config::verify_data>},
+});
+
+}  // namespace
+
+std::span<const OptionEntry> option_table() { return table; }
+
+const OptionEntry& option_named(std::string_view key) {
+  const std::string wanted = normal_key(key);
+  Texts keys;
+  for (const OptionEntry& entry : table) {
+    if (entry.option.key == wanted || normal_key(entry.option.flag) == "__" + wanted) return entry;
+    keys.emplace_back(entry.option.key);
+  }
+  throw ConfigError(cat("unknown key '", key, "'", suggestion(wanted.substr(0, wanted.find("_version")), keys)));
+}
+
+Setting parse_pair(std::string_view text, const Option& option) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string_view::npos || trim(text.substr(0, equals)).empty()) {
+    throw ConfigError(cat("'", text, "' is not of the form ", option.value));
+  }
+  return {std::string(trim(text.substr(0, equals))), std::string(text.substr(equals + 1))};
+}
+
+ReportFormat report_format(const fs::path& file) {
+  const std::string name = lower_case(file.filename().string());
+  if (name.ends_with(".html") || name.ends_with(".htm")) return ReportFormat::html;
+  if (name.ends_with(".sarif") || name.ends_with(".json")) return ReportFormat::sarif;
+  throw ConfigError(cat("'", file.string(), "' should end in .sarif or .html, which tells the report's format"));
+}
+
+}  // namespace opweave::core
+
+namespace opweave {
+
+std::vector<Option> Config::options() {
+  std::vector<Option> options;
+  for (const core::OptionEntry& entry : core::option_table()) options.push_back(entry.option);
+  return options;
+}
+
+void Config::set(std::string_view key, const std::vector<std::string>& values) {
+  const core::OptionEntry& entry = core::option_named(key);
+  if (values.empty()) return;
+  try {
+    core::Settings settings;
+    for (const std::string& value : values) {
+      settings.items.push_back(entry.form == core::Form::mapping ? core::parse_pair(value, entry.option)
+                                                                 : core::Setting{"", value});
+    }
+    entry.assign(*this, settings);
+  } catch (const ConfigError& error) {
+    throw ConfigError(core::cat(entry.option.flag.empty() ? key : entry.option.flag, ": ", error.what()));
+  }
+}
+
+}  // namespace opweave

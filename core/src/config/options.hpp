@@ -1,0 +1,45 @@
+// The one table of options, behind both the flags and the YAML keys.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <opweave/config.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opweave::core {
+
+/// What a flag or a key was given: plain values, or for a mapping NAME and VALUE.
+struct Setting {
+  std::string name;
+  std::string value;
+};
+
+struct Settings {
+  std::vector<Setting> items;
+  /// What relative paths start from.
+  std::filesystem::path folder;
+};
+
+enum class Form : std::uint8_t { single, list, mapping, yaml };
+
+struct OptionEntry {
+  Option option;
+  Form form;
+  /// Throws ConfigError, with a message that does not name the option.
+  void (*assign)(Config& config, const Settings& settings);
+};
+
+std::span<const OptionEntry> option_table();
+/// By its key or its flag's name, in any case and with `-` for `_`. Throws ConfigError, with the nearest key.
+const OptionEntry& option_named(std::string_view key);
+/// Splits "NAME=VALUE". Throws ConfigError.
+Setting parse_pair(std::string_view text, const Option& option);
+
+enum class ReportFormat : std::uint8_t { sarif, html };
+/// By its extension. Throws ConfigError.
+ReportFormat report_format(const std::filesystem::path& file);
+
+}  // namespace opweave::core

@@ -1,0 +1,30 @@
+// What is fixed about each kind of problem, and the grouping that every form of report shares.
+#pragma once
+
+#include <opweave/report.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opweave::core {
+
+struct DiagnosticFacts {
+  Diagnostic diagnostic;
+  std::string_view id;
+  std::string_view name;
+  std::string_view cause;
+  std::string_view remedy;
+};
+
+std::span<const DiagnosticFacts> all_diagnostics();
+const DiagnosticFacts& facts_of(Diagnostic diagnostic);
+
+using ProblemGroup = std::vector<const Problem*>;
+/// Problems of one kind with one operator belong together. Errors come last, where a reader of a terminal looks first.
+std::vector<ProblemGroup> grouped(const std::vector<Problem>& problems);
+
+/// "model.py:12, in encoder.0, node add_1", from the parts that are there. Not escaped.
+std::string describe(const Location& location);
+
+}  // namespace opweave::core

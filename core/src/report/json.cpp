@@ -1,0 +1,112 @@
+#include "report/json.hpp"
+
+#include <cmath>
+#include <opweave/render.hpp>
+
+#include "report/escape.hpp"
+
+namespace opweave::core {
+
+Json::Json(std::string_view text) : text_(json_string(text)) {}
+Json::Json(double value) : text_(std::isfinite(value) ? float_text(value) : "null") {}
+Json::Json(const std::vector<std::string>& texts) : Json(array({texts.begin(), texts.end()})) {}
+
+Json Json::object(std::initializer_list<Member> members) {
+  std::vector<Json> items;
+  for (const Member& member : members) {
+    if (!member.value.text_.empty()) items.emplace_back().text_ = json_string(member.key) + ": " + member.value.text_;
+  }
+  return enclosed('{', items, '}');
+}
+
+Json Json::array(const std::vector<Json>& items) { return enclosed('[', items, ']'); }
+
+Json Json::enclosed(char open, const std::vector<Json>& items, char close) {
+  constexpr std::size_t longest_line = 80;
+  std::size_t length = 0;
+  for (const Json& item : items) length += item.text_.size() + 2;
+  const bool one_line = length <= longest_line;
+
+  Json out;
+  out.text_ = open;
+  for (const Json& item : items) {
+    if (&item != items.data()) out.text_ += one_line ? ", " : ",";
+    if (!one_line) out.text_ += "\n  ";
+    for (const char letter : item.text_) {
+      out.text_ += letter;
+      if (letter == '\n') out.text_ += "  ";
+    }
+  }
+  if (!one_line) out.text_ += '\n';
+  out.text_ += close;
+  return out;
+}
+
+Json json_of(const RuleInfo& rule) {
+  return Json::object({{"op", rule.op}, {"pack", rule.pack}, {"since", rule.since}, {"built_in", rule.built_in}});
+}
+
+Json json_of(const Attempt& attempt) {
+  return Json::object({{"rule", json_of(attempt.rule)}, {"why", name_of(attempt.why)}, {"detail", attempt.detail}});
+}
+
+Json json_of(const Location& location) {
+  return Json::object({{"node", location.node},
+                       {"module_path", location.module_path},
+                       {"file", location.file},
+                       {"line", location.line},
+                       {"code", location.code}});
+}
+
+Json json_of(const Problem& problem) {
+  return Json::object({{"id", code_of(problem.id)},
+                       {"name", name_of(problem.id)},
+                       {"severity", name_of(problem.severity)},
+                       {"message", problem.message},
+                       {"op", problem.op},
+                       {"arguments", problem.arguments},
+                       {"location", json_of(problem.location)},
+                       {"rules_tried", json_of(problem.rules_tried)},
+                       {"next_steps", problem.next_steps}});
+}
+
+Json json_of(const Port& port) {
+  return Json::object({{"name", port.name}, {"dtype", port.dtype}, {"shape", port.shape}});
+}
+
+Json json_of(const OperatorCount& count) {
+  return Json::object({{"op", count.op}, {"pack", count.pack}, {"count", count.count}});
+}
+
+Json json_of(const Dispatch& dispatch) {
+  return Json::object({{"op", dispatch.op},
+                       {"arguments", dispatch.arguments},
+                       {"location", json_of(dispatch.location)},
+                       {"rule", json_of(dispatch.rule)},
+                       {"rules_tried", json_of(dispatch.rules_tried)},
+                       {"became", dispatch.became}});
+}
+
+Json json_of(const Comparison& comparison) {
+  return Json::object({{"name", comparison.name},
+                       {"type", comparison.type},
+                       {"compared", comparison.compared},
+                       {"matches", comparison.matches},
+                       {"largest_error", comparison.largest_error},
+                       {"detail", comparison.detail}});
+}
+
+Json json_of(const Report& report) {
+  return Json::object({{"ok", report.ok()},
+                       {"model", report.model},
+                       {"opset", report.opset},
+                       {"ir_version", report.ir_version},
+                       {"inputs", json_of(report.inputs)},
+                       {"outputs", json_of(report.outputs)},
+                       {"operators", json_of(report.operators)},
+                       {"problems", json_of(report.problems)},
+                       {"dispatches", json_of(report.dispatches)},
+                       {"comparisons", json_of(report.comparisons)}});
+}
+
+}  // namespace opweave::core
