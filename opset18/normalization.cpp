@@ -1,0 +1,20 @@
+// Layer, RMS, group and weight normalization.
+#include <opweave/pack.hpp>
+
+namespace opweave::opset18 {
+namespace {
+
+Value rms_norm(Context& cx, Value x, Value weight, double eps) {
+  if (x.dtype() == f64) decline("RMSNormalization accumulates in float32");
+  return cx.op("RMSNormalization", {x, weight}, {{"axis", -weight.rank()}, {"epsilon", eps}});
+}
+
+}  // namespace
+
+void add_normalization(Pack& pack) {
+  pack.harmless(since(18), {"GroupNormalization"});
+  pack.blacklist(onnx_op("GroupNormalization"), since(21), "scale and bias are per channel now, not per group");
+  pack.rule("weave::rms_norm", since(23), rms_norm);
+}
+
+}  // namespace opweave::opset18

@@ -1,0 +1,25 @@
+// Resizing.
+#include "../opset9/resize.hpp"
+
+namespace opweave::opset18 {
+namespace {
+
+using namespace layers;
+
+Value interpolate_on_axes(Context& cx, Value x, const Sizes& sizes, const std::optional<Floats>& factors,
+                          std::string_view mode, bool align_corners) {
+  const bool sizes_are_fixed = std::ranges::all_of(sizes, &SymInt::known);
+  if (factors || !sizes_are_fixed || product(sizes_before(x, 2)).known()) decline("naming the axes would save nothing");
+  return cx.op("Resize", {x, Arg(), Arg(), cx.ints(sizes)},
+               joined(interpolating(mode, align_corners), {{"axes", axes_between(2, x.rank())}}));
+}
+
+}  // namespace
+
+void add_resize(Pack& pack) {
+  pack.harmless(since(18), {"Resize"});
+  pack.harmless(since(19), {"Resize"});
+  pack.rule("weave::interpolate", since(18), interpolate_on_axes);
+}
+
+}  // namespace opweave::opset18

@@ -1,0 +1,224 @@
+// Recurrent layers and their cells.
+#include "layers.hpp"
+
+namespace opweave::opset9 {
+namespace {
+
+using namespace layers;
+using Bias = std::optional<Value>;
+
+// One layer's parameters for one direction. Biases and the projection may be missing.
+struct Weights {
+  Value input;
+  Value hidden;
+  Value input_bias;
+  Value hidden_bias;
+  Value projection;
+};
+
+// A state is the hidden values and then, for an LSTM, the cell's.
+using State = Values;
+
+// A step gets the input already multiplied by its weights, which is done for all steps at once.
+using Step = State (*)(Context& cx, Value from_input, const State& state, const Weights& weights);
+
+Value from_hidden(Context& cx, const State& state, const Weights& weights) {
+  return linear(cx, state[0], weights.hidden, weights.hidden_bias);
+}
+
+Values gates_of(Context& cx, Value all, int count) { return weave::split(cx, all, -1, Sizes(count, all.size(-1) / count)); }
+
+Value sigmoid(Context& cx, Value x) { return cx.op("Sigmoid", {x}); }
+Value tanh(Context& cx, Value x) { return cx.op("Tanh", {x}); }
+
+State tanh_step(Context& cx, Value from_input, const State& state, const Weights& weights) {
+  return {tanh(cx, from_input + from_hidden(cx, state, weights))};
+}
+
+State relu_step(Context& cx, Value from_input, const State& state, const Weights& weights) {
+  return {cx.op("Relu", {from_input + from_hidden(cx, state, weights)})};
+}
+
+State gru_step(Context& cx, Value from_input, const State& state, const Weights& weights) {
+  const Values outer = gates_of(cx, from_input, 3);
+  const Values inner = gates_of(cx, from_hidden(cx, state, weights), 3);
+  const Value candidate = tanh(cx, outer[2] + sigmoid(cx, outer[0] + inner[0]) * inner[2]);
+  return {candidate + sigmoid(cx, outer[1] + inner[1]) * (state[0] - candidate)};
+}
+
+State lstm_step(Context& cx, Value from_input, const State& state, const Weights& weights) {
+  const Values gates = gates_of(cx, from_input + from_hidden(cx, state, weights), 4);
+  const Value cell = sigmoid(cx, gates[1]) * state[1] + sigmoid(cx, gates[0]) * tanh(cx, gates[2]);
+  const Value hidden = sigmoid(cx, gates[3]) * tanh(cx, cell);
+  return {weights.projection ? linear(cx, hidden, weights.projection, {}) : hidden, cell};
+}
+
+struct Kind {
+  const char* op;
+  Step step;
+  Ints gate_order;  ///< PyTorch's gates, in the order in which ONNX stacks them
+  const char* activation = nullptr;
+  bool linear_before_reset = false;
+};
+
+struct Layer {
+  Value outputs;  ///< [time, batch, directions * width]
+  State last;     ///< each [directions, batch, width]
+};
+
+// [directions, gates * width, ...]
+Value stacked(Context& cx, const Kind& kind, const std::vector<Weights>& directions, Value Weights::* member) {
+  Values all;
+  for (const Weights& weights : directions) {
+    const Value gates = weights.*member;
+    const SymInt width = gates.size(0) / std::ssize(kind.gate_order);
+    Values ordered;
+    for (const std::int64_t gate : kind.gate_order) ordered.push_back(weave::slice(cx, gates, 0, width * gate, width * (gate + 1)));
+    all.push_back(weave::unsqueeze(cx, weave::concat(cx, ordered, 0), {0}));
+  }
+  return weave::concat(cx, all, 0);
+}
+
+Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions) {
+  if (directions[0].projection) decline("LSTM has no projections");
+  if (x.dtype() == f64) decline("onnxruntime registers float64 kernels that fail when they run");
+  const auto all = [&](Value Weights::* member) { return stacked(cx, kind, directions, member); };
+  const Value bias =
+      directions[0].input_bias ? weave::concat(cx, {all(&Weights::input_bias), all(&Weights::hidden_bias)}, 1) : Value();
+  const SymInt width = directions[0].hidden.size(1);
+  const SymInt count = std::ssize(directions);
+  const Args results =
+      cx.ops(kind.op, 1 + first.size(), joined(Values{x, all(&Weights::input), all(&Weights::hidden), bias, {}}, first),
+             {{"hidden_size", *width},
+              {"direction", count.is(2) ? "bidirectional" : "forward"},
+              {"activations", kind.activation != nullptr ? Arg(Args(directions.size(), kind.activation)) : Arg()},
+              {"linear_before_reset", kind.linear_before_reset ? Arg(1) : Arg()}});
+  const Value outputs = cx.assume_shape(results[0].as<Value>(), {x.size(0), count, x.size(1), width});
+  Layer layer{count.is(1) ? weave::squeeze(cx, outputs, {1})
+                          : weave::reshape(cx, weave::move_axis(cx, outputs, 1, 2), {x.size(0), x.size(1), width * 2})};
+  for (std::size_t i = 1; i < results.size(); ++i) {
+    layer.last.push_back(cx.assume_shape(results[i].as<Value>(), {count, x.size(1), width}));
+  }
+  return layer;
+}
+
+Type type_of(Value x, std::int64_t first_axis) {
+  const Sizes shape = sizes_from(x, first_axis);
+  return {OPW_TENSOR, x.dtype(), Args(shape.begin(), shape.end())};
+}
+
+Layer direction_by_scan(Context& cx, Step step, Value x, const State& first, const Weights& weights, bool backwards) {
+  const Value from_input = linear(cx, x, weights.input, weights.input_bias);
+  std::vector<Type> types;
+  for (const Value& part : first) types.push_back(type_of(part, 0));
+  types.push_back(type_of(from_input, 1));
+  const Arg body = cx.graph(types, [&](const Args& inputs) {
+    auto state = Arg(inputs).as<State>();
+    const Value now = state.back();
+    state.pop_back();
+    state = step(cx, now, state, weights);
+    return joined(state, {state[0]});
+  });
+  const Ints direction{backwards ? 1 : 0};
+  const Args results = cx.ops(
+      "Scan", first.size() + 1, joined(first, {from_input}),
+      {{"body", body}, {"num_scan_inputs", 1}, {"scan_input_directions", direction}, {"scan_output_directions", direction}});
+  Layer layer{cx.assume_shape(results.back().as<Value>(), joined({x.size(0)}, first[0].shape()))};
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    layer.last.push_back(weave::unsqueeze(cx, cx.assume_shape(results[i].as<Value>(), first[i].shape()), {0}));
+  }
+  return layer;
+}
+
+State concatenated(Context& cx, const std::vector<State>& states) {
+  State all;
+  for (std::size_t part = 0; part < states.front().size(); ++part) {
+    Values pieces;
+    for (const State& state : states) pieces.push_back(state[part]);
+    all.push_back(weave::concat(cx, pieces, 0));
+  }
+  return all;
+}
+
+Layer layer_by_scan(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions) {
+  Values outputs;
+  std::vector<State> lasts;
+  for (std::size_t i = 0; i < directions.size(); ++i) {
+    State own;
+    for (const Value& part : first) own.push_back(take(cx, part, 0, cx.tensor(i)));
+    const Layer half = direction_by_scan(cx, kind.step, x, own, directions[i], i == 1);
+    outputs.push_back(half.outputs);
+    lasts.push_back(half.last);
+  }
+  return {weave::concat(cx, outputs, 2), concatenated(cx, lasts)};
+}
+
+// PyTorch lists the parameters by layer, then by direction.
+std::vector<Weights> unpack(const Values& parameters, std::int64_t sets, bool has_biases) {
+  const std::int64_t each = sets > 0 ? std::ssize(parameters) / sets : 0;
+  const std::int64_t plain = has_biases ? 4 : 2;
+  if (each < plain) decline("has too few parameters");
+  std::vector<Weights> all;
+  for (std::int64_t i = 0; i < sets; ++i) {
+    const auto at = [&](std::int64_t offset, bool present) { return present ? parameters[(i * each) + offset] : Value(); };
+    all.push_back({at(0, true), at(1, true), at(2, has_biases), at(3, has_biases), at(plain, each > plain)});
+  }
+  return all;
+}
+
+State state_of(const Arg& given) { return given.is_container() ? given.as<State>() : State{given.as<Value>()}; }
+
+Arg tuple_of(const Values& values) { return Arg::tuple(Args(values.begin(), values.end())); }
+
+Callback layers_rule(const Kind& kind) {
+  return [kind](Context& cx, Value x, const Arg& given, const Values& parameters, bool has_biases, std::int64_t depth,
+                double dropout, bool train, bool bidirectional, bool batch_first) {
+    const std::int64_t ways = bidirectional ? 2 : 1;
+    const std::vector<Weights> weights = unpack(parameters, depth * ways, has_biases);
+    if (batch_first) x = weave::move_axis(cx, x, 0, 1);
+    std::vector<State> lasts;
+    for (std::int64_t i = 0; i < depth; ++i) {
+      if (i > 0 && train && dropout > 0) x = cx.call("aten::dropout", {x, dropout, true});
+      State first;
+      for (const Value& part : state_of(given)) first.push_back(weave::slice(cx, part, 0, i * ways, (i + 1) * ways));
+      const std::vector<Weights> own(weights.begin() + (i * ways), weights.begin() + ((i + 1) * ways));
+      const Layer layer = cx.either([&] { return layer_by_node(cx, kind, x, first, own); },
+                                    [&] { return layer_by_scan(cx, kind, x, first, own); });
+      x = layer.outputs;
+      lasts.push_back(layer.last);
+    }
+    return tuple_of(joined({batch_first ? weave::move_axis(cx, x, 0, 1) : x}, concatenated(cx, lasts)));
+  };
+}
+
+Callback cell_rule(Step step) {
+  return [step](Context& cx, Value x, const Arg& given, Value input, Value hidden, Bias input_bias, Bias hidden_bias) {
+    const Weights weights{input, hidden, input_bias.value_or(Value()), hidden_bias.value_or(Value())};
+    const State next = step(cx, linear(cx, x, input, weights.input_bias), state_of(given), weights);
+    return next.size() == 1 ? Arg(next[0]) : tuple_of(next);
+  };
+}
+
+void add_kind(Pack& pack, const std::string& name, const Kind& kind) {
+  const bool has_cell = kind.step == lstm_step;
+  const std::string start = has_cell ? "(Tensor input, Tensor[] hx, " : "(Tensor input, Tensor hx, ";
+  pack.op(name + ".input" + start +
+          "Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, "
+          "bool batch_first) -> " +
+          (has_cell ? "(Tensor, Tensor, Tensor)" : "(Tensor, Tensor)"))
+      .rule(since(9), layers_rule(kind));
+  pack.op(name + "_cell" + start + "Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> " +
+          (has_cell ? "(Tensor, Tensor)" : "Tensor"))
+      .rule(since(9), cell_rule(kind.step));
+}
+
+}  // namespace
+
+void add_recurrent(Pack& pack) {
+  add_kind(pack, "aten::rnn_tanh", {"RNN", tanh_step, {0}, "Tanh"});
+  add_kind(pack, "aten::rnn_relu", {"RNN", relu_step, {0}, "Relu"});
+  add_kind(pack, "aten::gru", {"GRU", gru_step, {1, 0, 2}, nullptr, true});
+  add_kind(pack, "aten::lstm", {"LSTM", lstm_step, {0, 3, 1, 2}});
+}
+
+}  // namespace opweave::opset9
