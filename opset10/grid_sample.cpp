@@ -12,9 +12,6 @@ Value grid_sample(Context& cx, Value x, Value grid, const std::string& mode, std
 
 }  // namespace
 
-void add_grid_sample(Pack& pack) {
-  pack.harmless(since(16), {"GridSample"});
-  pack.rule("weave::grid_sample", since(16), grid_sample);
-}
+void add_grid_sample(Pack& pack) { pack.rule("weave::grid_sample", since(16), grid_sample); }
 
 }  // namespace opweave::opset10

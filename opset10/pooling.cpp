@@ -35,8 +35,6 @@ void add_pooling(Pack& pack) {
   pack.rule("weave::average_pool", since(10), average_pool_in_ceil_mode);
   pack.rule("weave::average_pool", since(10), average_pool_node);
   pack.harmless(since(10), {"MaxPool", "AveragePool"});
-  pack.harmless(since(11), {"MaxPool", "AveragePool", "LpPool", "MaxUnpool"});
-  pack.harmless(since(12), {"MaxPool"});
 }
 
 }  // namespace opweave::opset10

@@ -26,7 +26,6 @@ void add_resize_with_modes(Pack& pack, Since from, Value (*unused)(Context&)) {
 void add_resize(Pack& pack) {
   pack.blacklist(onnx_op("Upsample"), since(10), "was withdrawn in favour of Resize");
   pack.blacklist(source_op("weave::repeat_elements"), since(10), "the older rule emits Upsample, which was withdrawn");
-  pack.harmless(since(10), {"Resize"});
   pack.rule("weave::repeat_elements", since(10), [](Context& cx, Value x, const Floats& factors) {
     return cx.op("Resize", {x, all_scales(cx, factors)}, {{"mode", "nearest"}});
   });

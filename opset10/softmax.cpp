@@ -14,7 +14,6 @@ Callback on_axis(const char* op) {
 }  // namespace
 
 void add_softmax(Pack& pack) {
-  pack.harmless(since(11), {"Softmax", "LogSoftmax"});
   const char* reason = "works along one axis now; older rules expect a flattened input";
   pack.blacklist(onnx_op("Softmax"), since(13), reason);
   pack.rule("weave::softmax", since(13), on_axis("Softmax"));

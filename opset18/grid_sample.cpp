@@ -6,7 +6,6 @@ namespace opweave::opset18 {
 void add_grid_sample(Pack& pack) {
   pack.blacklist(onnx_op("GridSample"), since(20), "its modes are called linear and cubic now");
   pack.rule("weave::grid_sample", since(20), layers::grid_sample_node);
-  pack.harmless(since(22), {"GridSample"});
 }
 
 }  // namespace opweave::opset18

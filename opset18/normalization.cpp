@@ -12,7 +12,6 @@ Value rms_norm(Context& cx, Value x, Value weight, double eps) {
 }  // namespace
 
 void add_normalization(Pack& pack) {
-  pack.harmless(since(18), {"GroupNormalization"});
   pack.blacklist(onnx_op("GroupNormalization"), since(21), "scale and bias are per channel now, not per group");
   pack.rule("weave::rms_norm", since(23), rms_norm);
 }

@@ -16,10 +16,6 @@ Value interpolate_on_axes(Context& cx, Value x, const Sizes& sizes, const std::o
 
 }  // namespace
 
-void add_resize(Pack& pack) {
-  pack.harmless(since(18), {"Resize"});
-  pack.harmless(since(19), {"Resize"});
-  pack.rule("weave::interpolate", since(18), interpolate_on_axes);
-}
+void add_resize(Pack& pack) { pack.rule("weave::interpolate", since(18), interpolate_on_axes); }
 
 }  // namespace opweave::opset18
