@@ -1,0 +1,24 @@
+find_package(GTest CONFIG REQUIRED)
+
+# Each file in packs/ is a plugin that tests load. No export finds them by itself.
+set(test_pack_dir ${PROJECT_BINARY_DIR}/test_packs)
+add_custom_target(test_packs)
+file(GLOB pack_sources CONFIGURE_DEPENDS packs/*.cpp packs/*.c)
+foreach(source IN LISTS pack_sources)
+  cmake_path(GET source STEM name)
+  opweave_add_pack(test_pack_${name} ${source})
+  set_target_properties(test_pack_${name} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${test_pack_dir})
+  # Their speed does not matter, and unoptimised objects are shared with the dev build through ccache.
+  target_compile_options(test_pack_${name} PRIVATE -O0)
+  add_dependencies(test_packs test_pack_${name})
+endforeach()
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE opweave_core GTest::gtest_main)
+target_compile_options(unit_tests PRIVATE -O0)
+target_compile_definitions(unit_tests PRIVATE
+  OPWEAVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  OPWEAVE_PLUGIN_DIR="${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR}"
+  OPWEAVE_TEST_PACK_DIR="${test_pack_dir}")
+add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
