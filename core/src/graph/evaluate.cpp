@@ -57,7 +57,7 @@ evaluation::Evaluator evaluator_of(std::string_view op) {
 }
 
 /// The evaluators compute in double and int64, which cannot hold these.
-bool is_out_of_reach(DType dtype) { return dtype == u64 || (is_floating(dtype) && bytes_of(dtype) == 1); }
+bool is_out_of_reach(DType dtype) { return dtype == u64 || is_float8(dtype); }
 
 /// A copy of a node that reads the given constants, with the sizes of its outputs inferred from them.
 class Bound {

@@ -1,6 +1,7 @@
 #include "graph/operands.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "support/errors.hpp"
@@ -47,6 +48,13 @@ Cut cut_of(std::size_t axis, Sym length, Sym start, Sym end, std::int64_t step) 
   return cut;
 }
 
+bool is_same(const Attribute& a, const Attribute& b) {
+  if (a.name != b.name || a.value.index() != b.value.index()) return false;
+  if (const auto* tensor = std::get_if<TensorPtr>(&a.value)) return identical(**tensor, *std::get<TensorPtr>(b.value));
+  const auto* real = std::get_if<float>(&a.value);
+  return a.value == b.value && (real == nullptr || std::signbit(*real) == std::signbit(std::get<float>(b.value)));
+}
+
 }  // namespace
 
 std::size_t axis_of(const Node& node, std::int64_t axis, std::size_t rank) {
@@ -84,7 +92,7 @@ std::optional<Dims> sizes_in(const Node& node, std::string_view attribute, std::
 
 std::optional<double> only_element(const Value* value) {
   if (value == nullptr || !value->is_constant() || value->data->numel() != 1) return std::nullopt;
-  if (is_floating(value->type.dtype) && bytes_of(value->type.dtype) == 1) return std::nullopt;
+  if (is_float8(value->type.dtype)) return std::nullopt;
   return value->data->reals().front();
 }
 
@@ -107,8 +115,9 @@ std::optional<std::vector<Cut>> cuts_of(const Node& slice) {
     const std::size_t axis = axis_of(slice, (*axes)[i], dims.size());
     if (steps && (*steps)[i] == 0) throw Fault("Slice has a step of 0");
     const bool readable = starts && ends && steps && (*steps)[i].known();
-    cuts.push_back(readable ? cut_of(axis, dims[axis], (*starts)[i], (*ends)[i], (*steps)[i].value())
-                            : Cut{.axis = axis});
+    const std::int64_t step = steps && (*steps)[i].known() ? (*steps)[i].value() : 1;
+    cuts.push_back(readable ? cut_of(axis, dims[axis], (*starts)[i], (*ends)[i], step)
+                            : Cut{.axis = axis, .step = step});
   }
   return cuts;
 }
@@ -145,6 +154,37 @@ std::vector<std::int64_t> order_of(const Node& transpose) {
   std::vector<std::int64_t> reversed(transpose.inputs[0]->type.dims.value().size());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   return reversed;
+}
+
+bool computes_the_same(const Node& a, const Node& b) {
+  return a.op == b.op && a.domain == b.domain && a.inputs == b.inputs &&
+         std::ranges::equal(a.attributes, b.attributes, is_same);
+}
+
+std::size_t hash_of(const Node& node) {
+  std::size_t hash = std::hash<std::string>()(node.op);
+  const auto mix = [&](std::size_t value) { hash = (hash * 1099511628211U) ^ value; };
+  for (const Value* input : node.inputs) mix(input != nullptr ? input->id + 1 : 0);
+  for (const Attribute& attribute : node.attributes) {
+    if (const auto* number = std::get_if<std::int64_t>(&attribute.value)) mix(std::hash<std::int64_t>()(*number));
+    if (const auto* real = std::get_if<float>(&attribute.value)) mix(std::hash<float>()(*real));
+    if (const auto* tensor = std::get_if<TensorPtr>(&attribute.value)) mix(hash_of(**tensor));
+    if (const auto* graph = std::get_if<Graph*>(&attribute.value)) mix(std::hash<Graph*>()(*graph));
+    if (const auto* numbers = std::get_if<std::vector<std::int64_t>>(&attribute.value)) {
+      for (const std::int64_t number : *numbers) mix(std::hash<std::int64_t>()(number));
+    }
+  }
+  return hash;
+}
+
+static_assert(std::ranges::is_sorted(broadcasting_operators) && std::ranges::is_sorted(unary_operators));
+
+bool is_broadcasting(const Node& node) {
+  return node.domain.empty() && std::ranges::binary_search(broadcasting_operators, std::string_view(node.op));
+}
+
+bool is_unary(const Node& node) {
+  return node.domain.empty() && std::ranges::binary_search(unary_operators, std::string_view(node.op));
 }
 
 bool is_reshape(const Node& node) {

@@ -1,6 +1,8 @@
 // What an ONNX node's attributes and operands say, in whichever opset's form it is written.
 #pragma once
 
+#include <array>
+
 #include "graph/graph.hpp"
 
 namespace opweave::core {
@@ -38,5 +40,33 @@ std::vector<std::int64_t> order_of(const Node& transpose);
 
 /// Whether the node only gives its input's elements another shape.
 bool is_reshape(const Node& node);
+/// Whether the node works on each element alone, after broadcasting its inputs against each other.
+bool is_broadcasting(const Node& node);
+/// Whether the node works on each element of its first input alone. Any other inputs have rank 0.
+bool is_unary(const Node& node);
+
+/// Whether two nodes apply the same operator and attributes to the same inputs.
+bool computes_the_same(const Node& a, const Node& b);
+/// Equal for such nodes.
+std::size_t hash_of(const Node& node);
+
+/// A float constant with a name from the source model.
+inline bool is_weight(const Value& value) {
+  return value.is_constant() && !value.name.empty() && is_floating(value.type.dtype);
+}
+inline bool is_float8(DType dtype) { return is_floating(dtype) && bytes_of(dtype) == 1; }
+
+inline constexpr auto broadcasting_operators =
+    std::to_array<std::string_view>({"Add",        "And",         "BitShift", "BitwiseAnd", "BitwiseOr",
+                                     "BitwiseXor", "Div",         "Equal",    "Greater",    "GreaterOrEqual",
+                                     "Less",       "LessOrEqual", "Max",      "Mean",       "Min",
+                                     "Mod",        "Mul",         "Or",       "Pow",        "Sub",
+                                     "Sum",        "Where",       "Xor"});
+inline constexpr auto unary_operators = std::to_array<std::string_view>(
+    {"Abs",  "Acos",        "Acosh",      "Asin",     "Asinh", "Atan",  "Atanh",     "BitwiseNot", "Cast",
+     "Ceil", "Celu",        "Clip",       "Cos",      "Cosh",  "Elu",   "Erf",       "Exp",        "Floor",
+     "Gelu", "HardSigmoid", "HardSwish",  "Identity", "IsInf", "IsNaN", "LeakyRelu", "Log",        "Mish",
+     "Neg",  "Not",         "Reciprocal", "Relu",     "Round", "Selu",  "Shrink",    "Sigmoid",    "Sign",
+     "Sin",  "Sinh",        "Softplus",   "Softsign", "Sqrt",  "Swish", "Tan",       "Tanh",       "ThresholdedRelu"});
 
 }  // namespace opweave::core

@@ -1,29 +1,45 @@
 #include "tidy/tidy.hpp"
 
-#include <algorithm>
+#include "tidy/passes.hpp"
 
 namespace opweave::core {
-namespace {
+namespace tidying {
 
-void drop_dead(Graph& graph, std::vector<bool>& live) {
-  for (const Value* output : graph.outputs) live[output->id] = true;
-  std::vector<Node*> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of((*node)->outputs, [&](const Value* value) { return live[value->id]; })) continue;
-    for_each_subgraph(**node, [&](Graph& inner) { drop_dead(inner, live); });
-    for (const Value* input : (*node)->inputs) {
-      if (input != nullptr) live[input->id] = true;
-    }
-    kept.push_back(*node);
-  }
-  graph.nodes.assign(kept.rbegin(), kept.rend());
+Uses::Uses(const Model& model) : counts_(model.values.size(), 0) {
+  add(model.main().outputs, 1);
+  for_each_node(model.main(), [&](const Node& node) {
+    add(node.inputs, 1);
+    for_each_subgraph(node, [&](const Graph& graph) { add(graph.outputs, 1); });
+  });
 }
 
-}  // namespace
+void Uses::add(const Value* value, int count) {
+  if (value->id >= counts_.size()) counts_.resize(2 * value->id + 1, 0);
+  counts_[value->id] += count;
+}
 
-void tidy(Model& model, const Target& /*target*/) {
-  std::vector<bool> live(model.values.size(), false);
-  drop_dead(model.main(), live);
+void Uses::add(const std::vector<Value*>& values, int count) {
+  for (const Value* value : values) {
+    if (value != nullptr) add(value, count);
+  }
+}
+
+}  // namespace tidying
+
+void tidy(Model& model, const Target& target) {
+  // Each round is linear. Real models settle in two or three; the limit keeps any other from taking long.
+  constexpr int most_rounds = 6;
+  tidying::Constants constants(model);
+  tidying::drop_dead(model);
+  constants.merge();
+  tidying::Allowance allowance = tidying::allowance_for(model);
+  bool changed = true;
+  for (int round = 0; changed && round < most_rounds; ++round) {
+    tidying::fold_constants(model, constants, allowance);
+    tidying::drop_dead(model);
+    changed = tidying::sweep(model, target, constants);
+    if (changed) tidying::drop_dead(model);
+  }
 }
 
 }  // namespace opweave::core

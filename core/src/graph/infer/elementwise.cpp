@@ -67,25 +67,33 @@ std::optional<Sym> range_length(const Inference& in) {
 }  // namespace
 
 void add_elementwise(Handlers& handlers) {
-  handlers.ranked(
-      {"Abs",   "Acos", "Acosh",      "Asin", "Asinh", "Atan",  "Atanh", "BitwiseNot", "Ceil",     "Clip",
-       "Cos",   "Cosh", "Erf",        "Exp",  "Floor", "IsInf", "IsNaN", "Log",        "Neg",      "Not",
-       "Round", "Sign", "Reciprocal", "Sin",  "Sinh",  "Sqrt",  "Tan",   "Tanh",       "Identity", "CastLike"},
-      like_first);
-  handlers.ranked({"Celu", "Dropout", "Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "PRelu", "Relu",
-                   "Selu", "Shrink", "Sigmoid", "Softplus", "Softsign", "Swish", "ThresholdedRelu"},
-                  like_first);
-  handlers.ranked({"CumProd", "CumSum", "GroupNormalization", "Hardmax", "InstanceNormalization", "LRN", "LogSoftmax",
-                   "LpNormalization", "MeanVarianceNormalization", "RMSNormalization", "ReverseSequence",
-                   "RotaryEmbedding", "Scatter", "ScatterElements", "ScatterND", "Softmax", "TensorScatter", "Trilu"},
-                  like_first);
-  handlers.ranked({"Add",        "And",         "BitShift", "BitwiseAnd", "BitwiseOr",
-                   "BitwiseXor", "Div",         "Equal",    "Greater",    "GreaterOrEqual",
-                   "Less",       "LessOrEqual", "Max",      "Mean",       "Min",
-                   "Mod",        "Mul",         "Or",       "Pow",        "Sub",
-                   "Sum",        "Where",       "Xor"},
-                  broadcasting);
   handlers.always({"Cast", "BitCast"}, cast);
+  for (const std::string_view op : unary_operators) {
+    if (op != "Cast") handlers.ranked({op}, like_first);
+  }
+  for (const std::string_view op : broadcasting_operators) handlers.ranked({op}, broadcasting);
+  handlers.ranked({"CastLike",
+                   "CumProd",
+                   "CumSum",
+                   "Dropout",
+                   "GroupNormalization",
+                   "Hardmax",
+                   "InstanceNormalization",
+                   "LRN",
+                   "LogSoftmax",
+                   "LpNormalization",
+                   "MeanVarianceNormalization",
+                   "PRelu",
+                   "RMSNormalization",
+                   "ReverseSequence",
+                   "RotaryEmbedding",
+                   "Scatter",
+                   "ScatterElements",
+                   "ScatterND",
+                   "Softmax",
+                   "TensorScatter",
+                   "Trilu"},
+                  like_first);
   handlers.always({"Bernoulli", "EyeLike", "RandomNormalLike", "RandomUniformLike"}, filled_like);
   handlers.always({"ConstantOfShape"}, constant_of_shape);
   handlers.always({"Range"}, [](const Inference& in) { in.set({in.or_unknown(range_length(in))}); });

@@ -1,0 +1,87 @@
+// Walks against the flow of data: what is needed, and where the sign of a zero matters.
+#include <algorithm>
+
+#include "tidy/passes.hpp"
+
+namespace opweave::core::tidying {
+namespace {
+
+using Marks = std::vector<bool>;
+
+bool is_any(const Node& node, std::initializer_list<std::string_view> ops) {
+  return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
+}
+
+void mark(const std::vector<Value*>& values, Marks& marks) {
+  for (const Value* value : values) {
+    if (value != nullptr) marks[value->id] = true;
+  }
+}
+
+bool any_marked(const std::vector<Value*>& values, const Marks& marks) {
+  return std::ranges::any_of(values, [&](const Value* value) { return value != nullptr && marks[value->id]; });
+}
+
+/// Drops the unread outputs from `first` on, each with the output of the subgraphs that is `shift` places further.
+void drop_results(Node& node, std::size_t first, std::ptrdiff_t shift, const Marks& live) {
+  for (auto i = std::ssize(node.outputs); i-- > static_cast<std::ptrdiff_t>(first);) {
+    if (live[node.outputs[i]->id]) continue;
+    node.outputs.erase(node.outputs.begin() + i);
+    for_each_subgraph(node, [&](Graph& graph) { graph.outputs.erase(graph.outputs.begin() + i + shift); });
+  }
+}
+
+void drop_outputs(Node& node, const Marks& live) {
+  if (node.is("If")) drop_results(node, 0, 0, live);
+  if (node.is("Loop")) drop_results(node, std::max<std::size_t>(node.inputs.size(), 2) - 2, 1, live);
+  // For others, such as BatchNormalization, the number of outputs is part of the meaning.
+  if (is_any(node, {"Dropout", "GRU", "LSTM", "LayerNormalization", "MaxPool", "RNN", "Unique"})) {
+    while (node.outputs.back() == nullptr || !live[node.outputs.back()->id]) node.outputs.pop_back();
+  }
+}
+
+void drop_dead(Graph& graph, Marks& live) {
+  mark(graph.outputs, live);
+  std::vector<Node*> kept;
+  for (auto next = graph.nodes.rbegin(); next != graph.nodes.rend(); ++next) {
+    Node& node = **next;
+    if (!any_marked(node.outputs, live)) continue;
+    if (node.outputs.size() > 1) drop_outputs(node, live);
+    for_each_subgraph(node, [&](Graph& inner) { drop_dead(inner, live); });
+    mark(node.inputs, live);
+    kept.push_back(&node);
+  }
+  graph.nodes.assign(kept.rbegin(), kept.rend());
+}
+
+void mark_zero_signs(const Graph& graph, Marks& matters) {
+  if (graph.parent != nullptr) mark(graph.outputs, matters);
+  for (auto next = graph.nodes.rbegin(); next != graph.nodes.rend(); ++next) {
+    const Node& node = **next;
+    bool opaque = !node.domain.empty();
+    for_each_subgraph(node, [&](const Graph& inner) {
+      mark_zero_signs(inner, matters);
+      opaque = true;
+    });
+    // These tell the two zeros apart, by the sign of an infinity or by their bits.
+    if (node.is("Div")) matters[node.inputs[1]->id] = true;
+    const bool reveals = is_any(node, {"BitCast", "Reciprocal"}) || (node.is("Pow") && !(only_element(node.inputs[1]) >= 0.0));
+    const bool erases = is_any(node, {"Abs", "Conv", "Exp", "Gemm", "MatMul", "Shape", "Sigmoid", "Softmax"});
+    if (opaque || reveals || (!erases && any_marked(node.outputs, matters))) mark(node.inputs, matters);
+  }
+}
+
+}  // namespace
+
+void drop_dead(Model& model) {
+  Marks live(model.values.size(), false);
+  drop_dead(model.main(), live);
+}
+
+std::vector<bool> zero_sign_matters(const Model& model) {
+  Marks matters(model.values.size(), false);
+  mark_zero_signs(model.main(), matters);
+  return matters;
+}
+
+}  // namespace opweave::core::tidying
