@@ -1,0 +1,18 @@
+// The reports that an export writes beside its model.
+#pragma once
+
+#include <filesystem>
+#include <opweave/config.hpp>
+#include <opweave/report.hpp>
+
+namespace opweave::core {
+
+/// Whether to fill Report::dispatches. The HTML page draws its module tree from them.
+bool wants_dispatches(const Config& config);
+
+/// Writes each of Config::reports, and adds a problem for any that cannot be written or would replace the model or
+/// the output. Call it before the model is committed, so that such a failure leaves no model, and again if the commit
+/// fails.
+void write_reports(const Config& config, const std::filesystem::path& output, Report& report);
+
+}  // namespace opweave::core

@@ -1,0 +1,25 @@
+// Runs an exported model through a verifier plugin, and compares what it computes with what PyTorch did.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <opweave/config.hpp>
+#include <opweave/report.hpp>
+
+#include "plugins/plugin.hpp"
+#include "source/program.hpp"
+#include "write/writer.hpp"
+
+namespace opweave::core {
+
+/// Converts the program once more, with further names in Config::expose. The file is never committed. Throws Stop.
+using Reexport = std::function<std::unique_ptr<PendingFile>(const std::vector<std::string>& expose)>;
+
+inline bool wants_verification(const Config& config) { return config.verify || !config.verify_data.empty(); }
+
+/// Adds the comparisons and the problems to `report`, whose inputs and outputs are filled in. Throws Stop.
+/// `verifier` is an OPW_ENTRY_VERIFIER, or null if no plugin has one. `program` is as it was read.
+void verify(const Config& config, const Entry* verifier, const Program& program, PendingFile& file,
+            const Reexport& reexport, Report& report);
+
+}  // namespace opweave::core
