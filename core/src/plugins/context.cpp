@@ -139,6 +139,21 @@ void opw_context::open_block() { not_offered("open_block"); }
 Datum opw_context::close_block(Data, Data) { not_offered("close_block"); }
 void opw_context::source_role(opw_role, std::string_view, const Datum&, const Datum&) { not_offered("source_role"); }
 
+Datum opweave::core::small_elements(const Tensor& tensor, Arena& arena) {
+  constexpr std::int64_t most_elements = 4096;
+  const DType dtype = tensor.dtype();
+  if (tensor.numel() > most_elements || (is_floating(dtype) && bytes_of(dtype) == 1)) return {};
+  std::vector<Datum> items;
+  if (is_floating(dtype)) {
+    for (const double element : tensor.reals()) items.push_back(float_datum(element));
+  } else {
+    for (const std::int64_t element : tensor.integers()) {
+      items.push_back(dtype == boolean ? bool_datum(element != 0) : int_datum(element));
+    }
+  }
+  return arena.list(items);
+}
+
 Stop opweave::core::blame(const Entry& entry, std::string_view fault) {
   std::string_view what = "a callback";
   if (entry.kind == OPW_ENTRY_RULE) what = "the rule";

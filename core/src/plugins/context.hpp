@@ -84,6 +84,9 @@ T sized_copy(const T* given) {
   return copy;
 }
 
+/// The answer to OPW_ABOUT_ELEMENTS for a constant.
+Datum small_elements(const Tensor& tensor, Arena& arena);
+
 /// The Stop for a Fault in one of a plugin's callbacks.
 Stop blame(const Entry& entry, std::string_view fault);
 

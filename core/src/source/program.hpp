@@ -98,6 +98,7 @@ struct Update {
 
 /// Copies share their arena and symbols.
 struct Program {
+  std::shared_ptr<void> reader;  ///< what the weights are read through
   std::shared_ptr<Arena> arena = std::make_shared<Arena>();
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
   std::deque<SourceValue> values;

@@ -1,0 +1,86 @@
+// The next steps for a refusal. An opset is advised only after the node has been lowered at it.
+#include <algorithm>
+#include <set>
+
+#include "host/conversion.hpp"
+#include "support/text.hpp"
+
+namespace opweave::core {
+namespace {
+
+/// The higher opsets in order, then the lower ones from the nearest down.
+std::vector<int> other_opsets(const Exporter::State& exporter, int opset) {
+  std::vector<int> opsets = possible_opsets(exporter);
+  std::erase(opsets, opset);
+  std::ranges::sort(opsets, {}, [&](int other) { return other > opset ? other : (2 * highest_opset) + opset - other; });
+  return opsets;
+}
+
+void advise_opsets(const Exporter::State& exporter, const Program& program, const Conversion& refused) {
+  Lowered& lowered = *refused.lowered;
+  std::map<const SourceNode*, std::size_t> waiting;
+  for (const auto& [node, index] : lowered.refused) {
+    if (lowered.problems[index].id != Diagnostic::unknown_operator) waiting.emplace(node, index);
+  }
+  const std::size_t curable = waiting.size();
+  for (const int opset : other_opsets(exporter, refused.target->opset())) {
+    if (waiting.empty()) return;
+    std::set<const SourceNode*> still;
+    try {
+      const auto target = make_target(exporter, opset);
+      const auto other =
+          lower(program, exporter.registry.value(), *target, {.drop_unused_unknowns = !exporter.config.cut.empty()});
+      for (const auto& [node, index] : other->refused) still.insert(node);
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+    const bool whole = still.empty() && curable == lowered.refused.size();
+    std::erase_if(waiting, [&](const auto& entry) {
+      if (still.contains(entry.first)) return false;
+      lowered.problems[entry.second].next_steps.push_back(
+          cat(whole ? "the model converts" : "this node converts", " at opset ", opset, ": try --opset ", opset));
+      return true;
+    });
+  }
+  for (const auto& [node, index] : waiting) lowered.problems[index].next_steps.emplace_back("no other opset takes it");
+}
+
+std::string rule_to_paste(const SourceNode& node, const Program& program) {
+  std::vector<std::string> inputs;
+  std::vector<std::string> attributes;
+  for (const Argument& argument : node.arguments) {
+    const bool tensor =
+        argument.value.kind == OPW_SOURCE && program.values[id_of(argument.value)].type.kind != OPW_SIZE;
+    if (tensor) inputs.emplace_back(argument.name);
+    if (!tensor) attributes.push_back(cat(argument.name, ": $", argument.name));
+  }
+  return cat("map it to an ONNX node in a config file:\nrules:\n  - op: ", node.op,
+             "\n    node: my.domain::MyOp\n    inputs: [", join(inputs, ", "), "]",
+             attributes.empty() ? "" : cat("\n    attributes: {", join(attributes, ", "), "}"));
+}
+
+}  // namespace
+
+void advise(const Exporter::State& exporter, const Program& program, Conversion& refused) {
+  advise_opsets(exporter, program, refused);
+  const Registry& registry = exporter.registry.value();
+  for (const auto& [node, index] : refused.lowered->refused) {
+    Problem& problem = refused.lowered->problems[index];
+    for (const auto& plugin : registry.plugins()) {
+      const auto is_its = [&](const Attempt& attempt) { return attempt.rule.pack == plugin->name; };
+      if (!registry.is_on(*plugin) && std::ranges::any_of(problem.rules_tried, is_its)) {
+        problem.next_steps.push_back(
+            cat("the pack '", plugin->name, "' has a rule for it and is off: try --pack ", plugin->name));
+      }
+    }
+    if (problem.id != Diagnostic::unknown_operator) continue;
+    const Record* family = registry.find(node->op.substr(0, node->op.find("::") + 2));
+    if (registry.entry(family, OPW_ENTRY_TWIN) != nullptr) {  // one of PyTorch's own namespaces
+      problem.next_steps.emplace_back(
+          "save the program after run_decompositions(), which rewrites most operators as Core ATen ones");
+    }
+    problem.next_steps.push_back(rule_to_paste(*node, program));
+  }
+}
+
+}  // namespace opweave::core

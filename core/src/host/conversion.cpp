@@ -1,0 +1,39 @@
+#include "host/conversion.hpp"
+
+#include "stages/stages.hpp"
+#include "tidy/tidy.hpp"
+
+namespace opweave::core {
+
+Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems) {
+  const Registry& registry = exporter.registry.value();
+  Program program = read_program(registry, std::move(input), exporter.config);
+  settle_inputs(program, exporter.config, problems);
+  functionalize(program, registry, problems);
+  fuse(program, registry);
+  return program;
+}
+
+Conversion convert(const Exporter::State& exporter, const Program& program, int opset) {
+  const Config& config = exporter.config;
+  Conversion conversion{make_target(exporter, opset), nullptr};
+  conversion.lowered = lower(program, exporter.registry.value(), *conversion.target,
+                             {.record_dispatches = config.detailed_report,
+                              .source_lines = config.source_lines,
+                              .drop_unused_unknowns = !config.cut.empty()});
+  if (!conversion.ok()) return conversion;
+  Model& model = conversion.lowered->model;
+  tidy(model, *conversion.target);
+  conversion.target->check_model(model);
+  return conversion;
+}
+
+std::vector<int> possible_opsets(const Exporter::State& exporter) {
+  const int last = exporter.registry.value().gap_in_cover(highest_opset).value_or(highest_opset + 1) - 1;
+  std::vector<int> opsets;
+  for (int opset = exporter.profile.lowest_opset; opset <= std::min(last, exporter.profile.highest_opset); ++opset)
+    opsets.push_back(opset);
+  return opsets;
+}
+
+}  // namespace opweave::core

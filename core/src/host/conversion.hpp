@@ -1,0 +1,29 @@
+// The way of a model, from its bytes to a tidy ONNX graph.
+#pragma once
+
+#include "host/state.hpp"
+#include "lower/lower.hpp"
+
+namespace opweave::core {
+
+/// A program that was lowered for one target.
+struct Conversion {
+  std::unique_ptr<Target> target;
+  std::unique_ptr<Lowered> lowered;
+
+  [[nodiscard]] bool ok() const { return lowered->refused.empty(); }
+};
+
+/// Runs the stages that do not depend on the opset. Throws Stop; lesser problems go to `problems`.
+Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems);
+
+/// Lowers and, if no node is refused, tidies and checks. Throws Stop.
+Conversion convert(const Exporter::State& exporter, const Program& program, int opset);
+
+/// The opsets that the profile allows and the packs cover, in order.
+std::vector<int> possible_opsets(const Exporter::State& exporter);
+
+/// Adds to each refusal what the user can do about it.
+void advise(const Exporter::State& exporter, const Program& program, Conversion& refused);
+
+}  // namespace opweave::core

@@ -1,0 +1,128 @@
+#include <algorithm>
+
+#include "host/export_run.hpp"
+#include "host/state.hpp"
+#include "plugins/context.hpp"
+#include "support/text.hpp"
+
+namespace opweave {
+namespace core {
+namespace {
+
+constexpr int default_opset = 18;
+
+int choose_opset(const Config& config, const Profile& profile) {
+  if (!config.opset) return std::clamp(default_opset, profile.lowest_opset, profile.highest_opset);
+  const int opset = *config.opset;
+  if (opset < lowest_opset || opset > highest_opset) {
+    throw Stop(Diagnostic::bad_config,
+               cat("there is no opset ", opset, " here: choose one from ", lowest_opset, " to ", highest_opset));
+  }
+  if (opset < profile.lowest_opset || opset > profile.highest_opset) {
+    throw Stop(Diagnostic::bad_config, cat("the profile '", profile.name, "' allows opsets ", profile.lowest_opset,
+                                           " to ", profile.highest_opset, ", not ", opset));
+  }
+  return opset;
+}
+
+void compose(Exporter::State& state, const Plugins& found) {
+  Registry registry(found, {}, state.config);
+  std::map<std::string, std::string> profiles;
+  for (const auto& plugin : registry.plugins()) {
+    for (const Entry& entry : plugin->entries) {
+      if (entry.kind == OPW_ENTRY_PROFILE) profiles.emplace(entry.name, entry.text);
+    }
+  }
+  state.profile = load_profile(state.config, profiles);
+  state.opset = choose_opset(state.config, state.profile);
+  state.registry.emplace(std::move(registry));
+}
+
+std::string kind_of(const Plugin& plugin) {
+  if (plugin.find(OPW_ENTRY_COVERS) != nullptr) return "opset";
+  if (plugin.find(OPW_ENTRY_READER) != nullptr) return "reader";
+  if (plugin.find(OPW_ENTRY_VERIFIER) != nullptr) return "verifier";
+  return plugin.find(OPW_ENTRY_RULE) == nullptr && plugin.find(OPW_ENTRY_PROFILE) != nullptr ? "profiles" : "domain";
+}
+
+}  // namespace
+
+std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset) {
+  const Registry& registry = exporter.registry.value();
+  if (const std::optional<int> gap = registry.gap_in_cover(opset)) {
+    throw Stop(Diagnostic::missing_pack,
+               cat("opset ", opset, " needs packs that cover every opset from ", lowest_opset,
+                   " up to it, and none covers ", *gap, ": the pack 'opset", *gap, "' is missing or switched off"));
+  }
+  auto target = std::make_unique<Target>(opset, exporter.profile);
+  for (const Entry* entry : registry.all(OPW_ENTRY_TARGET_OPERATOR)) {
+    try {
+      OperatorForm form = parse_operator_form(entry->name, entry->text);
+      form.entry = entry;
+      target->declare(std::move(form));
+    } catch (const Fault& fault) {
+      throw Stop(Diagnostic::faulty_pack, cat("pack '", entry->plugin->name, "': ", fault.what()));
+    }
+  }
+  return target;
+}
+
+void report_failures(std::vector<Problem>& problems, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Stop& stop) {
+    problems.push_back({.id = stop.id(), .message = stop.what()});
+  } catch (const Decline& decline) {
+    problems.push_back({.id = Diagnostic::no_rule, .message = decline.what()});
+  } catch (const std::bad_alloc&) {
+    problems.push_back({.id = Diagnostic::limit_exceeded, .message = "there is not enough memory"});
+  } catch (const std::exception& error) {
+    problems.push_back({.id = Diagnostic::internal_error, .message = error.what()});
+  }
+}
+
+}  // namespace core
+
+Exporter::Exporter(const Catalog& catalog, Config config) : state_(std::make_unique<State>()) {
+  state_->config = std::move(config);
+  state_->problems = catalog.problems();
+  core::report_failures(state_->problems, [&] { core::compose(*state_, catalog.state_->plugins); });
+}
+
+Exporter::Exporter(Exporter&&) noexcept = default;
+Exporter& Exporter::operator=(Exporter&&) noexcept = default;
+Exporter::~Exporter() = default;
+
+std::vector<Problem> Exporter::problems() const { return state_->problems; }
+
+std::vector<PackInfo> Exporter::packs() const {
+  std::vector<PackInfo> packs;
+  if (!state_->registry) return packs;
+  for (const auto& plugin : state_->registry->plugins()) {
+    const core::Entry* cover = plugin->find(OPW_ENTRY_COVERS);
+    packs.push_back({plugin->name, plugin->path, core::kind_of(*plugin), cover != nullptr ? cover->since : 0,
+                     cover != nullptr ? cover->number : 0,
+                     static_cast<std::size_t>(std::ranges::count(plugin->entries, OPW_ENTRY_RULE, &core::Entry::kind)),
+                     plugin->built_in, state_->registry->is_on(*plugin)});
+  }
+  return packs;
+}
+
+std::vector<OperatorInfo> Exporter::operators() const {
+  std::vector<OperatorInfo> operators;
+  if (!state_->registry) return operators;
+  for (const core::Record* record : state_->registry->operators()) {
+    const core::Entry& declaration = **std::ranges::find(record->entries, OPW_ENTRY_OPERATOR, &core::Entry::kind);
+    core::Ranking ranking = state_->registry->rank(*record, OPW_ENTRY_RULE, state_->opset);
+    OperatorInfo info{declaration.name, declaration.text, declaration.plugin->name, {}, std::move(ranking.excluded)};
+    for (const core::Entry* rule : ranking.rules) info.rules.push_back(core::describe_rule(*rule));
+    operators.push_back(std::move(info));
+  }
+  return operators;
+}
+
+Report Exporter::run(const std::filesystem::path& model, const std::filesystem::path& output) const {
+  return core::export_file(*state_, model, output);
+}
+
+}  // namespace opweave

@@ -1,0 +1,34 @@
+// What the host API's classes hide.
+#pragma once
+
+#include <opweave/opweave.hpp>
+
+#include "plugins/registry.hpp"
+#include "target/target.hpp"
+
+namespace opweave {
+
+struct Catalog::State {
+  core::Plugins plugins;
+  std::vector<Problem> problems;
+};
+
+struct Exporter::State {
+  Config config;
+  std::vector<Problem> problems;
+  /// Missing if the config or the packs are at fault.
+  std::optional<core::Registry> registry;
+  core::Profile profile;
+  int opset = 0;
+};
+
+namespace core {
+
+/// The target at an opset, with the operators of the packs' domains. Throws Stop.
+std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset);
+
+/// Runs `work`, and turns whatever it throws into a problem.
+void report_failures(std::vector<Problem>& problems, const std::function<void()>& work);
+
+}  // namespace core
+}  // namespace opweave

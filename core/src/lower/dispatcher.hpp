@@ -1,0 +1,61 @@
+// Which rule runs: candidates in order, each rolled back if it declines.
+#pragma once
+
+#include "graph/builder.hpp"
+#include "lower/lower.hpp"
+
+namespace opweave::core {
+
+/// The rules that were tried for one call.
+struct Trial {
+  const Entry* winner = nullptr;
+  std::vector<Attempt> losers;
+};
+
+class Dispatcher {
+ public:
+  /// What the walk over the program does for a rule.
+  struct Walk {
+    std::function<std::vector<Datum>(const Block& block, Data arguments)> lower_block;
+    std::function<bool(SourceId value)> is_live;
+  };
+
+  Dispatcher(const Program& program, const Registry& registry, const Target& target, Lowered& lowered, Walk walk);
+
+  /// Lowers a call of a declared operator. `direct` says that it is the node in hand itself. None if every rule lost.
+  std::optional<Datum> dispatch(const Record& record, std::span<const Argument> arguments, bool direct, Trial& trial);
+  /// The same for one rule's call of another. Throws Decline with the losers' reasons.
+  Datum call(std::string_view op, std::span<const Argument> arguments);
+  const Ranking& ranking(const Record& record, opw_entry_kind kind);
+  void warn(Diagnostic id, std::string message);
+
+  const Program& program;
+  const Registry& registry;
+  Lowered& lowered;
+  Walk walk;
+  Builder builder;
+  /// The source node in hand.
+  const SourceNode* node = nullptr;
+  /// For each value, by id, its type as the C interface has it, with the sizes that this was made from.
+  std::unordered_map<std::size_t, std::pair<std::optional<Dims>, Datum>> shapes;
+
+ private:
+  struct Running {
+    const Entry* entry;
+    const SourceNode* node;
+    Data arguments;
+  };
+
+  /// Runs `work` for `entry`, and undoes it if it declines.
+  template <class Work>
+  bool attempt(const Entry& entry, Data arguments, std::vector<Attempt>& losers, Work&& work);
+  Datum run_rule(const Record& record, const Entry& rule, std::vector<Datum> arguments, bool direct);
+  std::vector<Value*> expand(const Node& onnx_node, std::size_t outputs, const Decline& why);
+  void infer(Node& onnx_node, const OperatorForm& form);
+  void credit(const Plugin& plugin);
+
+  std::map<std::pair<const Record*, opw_entry_kind>, Ranking> rankings_;
+  std::vector<Running> running_;
+};
+
+}  // namespace opweave::core

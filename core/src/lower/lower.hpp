@@ -1,0 +1,35 @@
+// The stage that runs one rule for each source node.
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/graph.hpp"
+#include "plugins/registry.hpp"
+#include "source/program.hpp"
+#include "target/target.hpp"
+
+namespace opweave::core {
+
+struct LowerOptions {
+  bool record_dispatches = false;
+  bool source_lines = false;
+  /// Drops unknown operators whose results nothing uses, though they might write.
+  bool drop_unused_unknowns = false;
+  /// Called before each node. It may throw Stop to cancel.
+  std::function<void()> checkpoint;
+};
+
+struct Lowered {
+  Model model;  ///< meaningless if a node was refused
+  std::vector<Problem> problems;
+  /// The nodes that no rule took, each with the index of its problem.
+  std::vector<std::pair<const SourceNode*, std::size_t>> refused;
+  std::vector<Dispatch> dispatches;
+  std::unordered_map<const Origin*, std::size_t> dispatch_of;
+};
+
+/// Goes on after a refused node, to find all of them. Throws Stop for a faulty pack.
+std::unique_ptr<Lowered> lower(const Program& program, const Registry& registry, const Target& target,
+                               const LowerOptions& options);
+
+}  // namespace opweave::core

@@ -1,0 +1,116 @@
+#include "lower/promotion.hpp"
+
+#include <cmath>
+
+#include "lower/operands.hpp"
+#include "plugins/context.hpp"
+#include "support/text.hpp"
+
+namespace opweave::core {
+namespace {
+
+bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+
+/// An operand of a lower category counts only if it is of a higher kind: bool, then integer, then float.
+DType combine(DType higher, DType lower) {
+  if (higher == undefined || lower == undefined) return higher == undefined ? lower : higher;
+  if (is_floating(higher)) return higher;
+  return higher == boolean || is_floating(lower) ? promote(higher, lower) : higher;
+}
+
+/// PyTorch's result_type, with complex operands counted as their parts.
+class ResultType {
+ public:
+  void add(Builder& builder, const Datum& datum) {
+    if (datum.kind == OPW_NONE) return;
+    if (datum.kind == OPW_TENSOR || datum.kind == OPW_COMPLEX_TENSOR || datum.kind == OPW_SEQUENCE) {
+      const Value* value = value_of(builder, datum);
+      const bool scalar = datum.kind != OPW_SEQUENCE && value->rank() == (datum.kind == OPW_TENSOR ? 0 : 1);
+      merge(scalar ? scalars_ : tensors_, value->type.dtype);
+    } else if (datum.kind == OPW_INT || datum.kind == OPW_SIZE) {
+      merge(numbers_, i64);
+    } else {
+      const bool truth =
+          datum.kind == OPW_BOOL || (datum.kind == OPW_NUMBER && value_of(builder, datum)->type.dtype == boolean);
+      merge(numbers_, truth ? boolean : f32);
+    }
+  }
+  [[nodiscard]] DType dtype() const { return combine(tensors_, combine(scalars_, numbers_)); }
+
+ private:
+  static void merge(DType& category, DType dtype) {
+    category = category == undefined ? dtype : promote(category, dtype);
+  }
+
+  DType tensors_ = undefined;
+  DType scalars_ = undefined;
+  DType numbers_ = undefined;
+};
+
+/// PyTorch applies numbers to 16-bit floats in float32, which shows where float16 would overflow or flush them.
+bool escapes_float16(const Datum& datum) {
+  constexpr double largest = 65504;
+  constexpr double smallest_normal = 0x1p-14;
+  if (!is_literal(datum)) return datum.kind == OPW_SIZE || datum.kind == OPW_NUMBER;
+  const double size = std::abs(real_value(datum));
+  return std::isfinite(size) && size != 0 && (size > largest || size < smallest_normal);
+}
+
+Datum in_dtype(Builder& builder, Arena& arena, const Datum& datum, DType dtype) {
+  if (datum.kind == OPW_NONE || datum.kind == OPW_SEQUENCE) return datum;
+  if (datum.kind == OPW_COMPLEX)
+    return handle(OPW_COMPLEX_TENSOR, to_tensor(builder, arena.list(items_of(datum)), dtype)->id);
+  if (datum.kind == OPW_COMPLEX_TENSOR)
+    return handle(OPW_COMPLEX_TENSOR, builder.cast(value_of(builder, datum), dtype)->id);
+  return tensor_datum(to_tensor(builder, datum, dtype));
+}
+
+}  // namespace
+
+DType promote_arguments(Builder& builder, Arena& arena, const Entry& trait, const Schema& schema,
+                        std::vector<Datum>& arguments) {
+  std::vector<Datum*> operands;
+  ResultType common;
+  bool escapes = false;
+  for (const std::string_view name : split(trait.text, " ,")) {
+    const std::optional<std::size_t> index = schema.index_of(name);
+    if (!index) throw blame(trait, cat("it promotes '", name, "', which its schema lacks"));
+    operands.push_back(&arguments[*index]);
+    for_each_leaf(arguments[*index], [&](const Datum& leaf) {
+      common.add(builder, leaf);
+      escapes = escapes || escapes_float16(leaf);
+    });
+  }
+  DType dtype = common.dtype();
+  if (dtype == undefined) return undefined;
+  if (trait.number == OPW_PROMOTE_FLOATING && !is_floating(dtype)) dtype = f32;
+  const bool widens = dtype == f16 && escapes && trait.number != OPW_PROMOTE_COMMON;
+  for (Datum* operand : operands) {
+    *operand =
+        arena.map(*operand, [&](const Datum& leaf) { return in_dtype(builder, arena, leaf, widens ? f32 : dtype); });
+  }
+  return widens ? dtype : undefined;
+}
+
+DType widen_arguments(Builder& builder, Arena& arena, const Schema& schema, std::vector<Datum>& arguments) {
+  DType first = undefined;  // the data comes first; weights and statistics may be wider
+  bool asks_for_dtype = false;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    asks_for_dtype = asks_for_dtype || (arguments[i].kind == OPW_DTYPE && i < schema.parameters.size());
+    arguments[i] = arena.map(arguments[i], [&](const Datum& leaf) {
+      const DType dtype = leaf.kind == OPW_TENSOR ? value_of(builder, leaf)->type.dtype : undefined;
+      if (first == undefined && is_floating(dtype)) first = dtype;
+      return is_half(dtype) ? in_dtype(builder, arena, leaf, f32) : leaf;
+    });
+  }
+  return is_half(first) && !asks_for_dtype ? first : undefined;
+}
+
+Datum narrow_result(Builder& builder, Arena& arena, const Datum& result, DType dtype) {
+  return arena.map(result, [&](const Datum& leaf) {
+    const bool wide = leaf.kind == OPW_TENSOR && value_of(builder, leaf)->type.dtype == f32;
+    return wide ? in_dtype(builder, arena, leaf, dtype) : leaf;
+  });
+}
+
+}  // namespace opweave::core

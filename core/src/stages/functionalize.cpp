@@ -1,0 +1,323 @@
+#include <algorithm>
+
+#include "plugins/context.hpp"
+#include "report/format.hpp"
+#include "stages/aliases.hpp"
+#include "stages/stages.hpp"
+#include "support/text.hpp"
+
+namespace opweave::core {
+namespace {
+
+/// The functional form of a node that writes.
+struct Twin {
+  Call call;
+  const Record* record = nullptr;  ///< null if no pack declares it
+  std::vector<Datum> written;
+};
+
+/// The elements of its storage that a weight can reach, as a closed range.
+std::pair<std::int64_t, std::int64_t> reach_of(const SourceValue& weight) {
+  const RecordedType& type = weight.type;
+  const std::int64_t first = type.offset.value_or(0).value();
+  std::int64_t last = first + weight.data->numel() - 1;
+  if (type.strides && type.shape && weight.data->numel() > 0) {
+    last = first;
+    for (std::size_t i = 0; i < type.shape->size(); ++i)
+      last += ((*type.shape)[i].value_or(1).value() - 1) * (*type.strides)[i].value_or(0).value();
+  }
+  return {first * bytes_of(type.dtype), ((last + 1) * bytes_of(type.dtype)) - 1};
+}
+
+class Functionalizer {
+ public:
+  Functionalizer(Program& program, const Registry& registry, std::vector<Problem>& problems)
+      : program_(program), registry_(registry), problems_(problems), arena_(*program.arena), aliases_(program) {}
+
+  void run() {
+    std::vector<SourceNode> nodes;
+    aliases_.set_output(&nodes);
+    const std::vector<SourceId> lasting = define_lasting_values();
+    for (const SourceNode& node : program_.blocks.front().nodes) visit(node, std::nullopt);
+    aliases_.set_cause(nullptr);
+    try {
+      for (ProgramOutput& output : program_.outputs) output.value = aliases_.read(output.value);
+      for (Update& update : program_.updates) update.value = aliases_.read(update.value);
+      for (const SourceId id : lasting) {
+        if (const std::optional<Datum> value = aliases_.written_value(id)) program_.updates.push_back({id, *value});
+      }
+    } catch (const UnclearWrite&) {
+      problems_.push_back({.id = Diagnostic::unclear_write,
+                           .message = "a write may or may not reach an output, an input or a weight, through a tensor "
+                                      "that may share its memory",
+                           .next_steps = {std::string(remedy)}});
+    }
+    program_.blocks.front().nodes = std::move(nodes);
+  }
+
+ private:
+  static constexpr std::string_view remedy =
+      "clone the tensor before writing to it, or save the program after run_decompositions()";
+
+  /// Weights, then inputs: what a caller sees changed afterwards.
+  std::vector<SourceId> define_lasting_values() {
+    std::vector<SourceId> lasting;
+    std::map<std::int64_t, std::vector<SourceId>> by_storage;
+    for (SourceId id = 0; id < program_.values.size(); ++id) {
+      const SourceValue& weight = program_.values[id];
+      if (!weight.data) continue;
+      aliases_.define(id, source_datum(id));
+      if (!share_memory(id, by_storage[weight.storage])) lasting.push_back(id);
+    }
+    for (const ProgramInput& input : program_.inputs) {
+      aliases_.define(input.value, source_datum(input.value));
+      lasting.push_back(input.value);
+    }
+    return lasting;
+  }
+
+  /// True if the weight is an earlier one under another name.
+  bool share_memory(SourceId id, std::vector<SourceId>& earlier) {
+    const SourceValue& weight = program_.values[id];
+    const auto [first, last] = reach_of(weight);
+    for (const SourceId other_id : earlier) {
+      const SourceValue& other = program_.values[other_id];
+      const auto [other_first, other_last] = reach_of(other);
+      if (first > other_last || other_first > last) continue;
+      if (weight.type.dtype == other.type.dtype && identical(*weight.data, *other.data) && first == other_first) {
+        aliases_.rename(id, source_datum(other_id));
+        return true;
+      }
+      aliases_.entangle(id, other_id);
+    }
+    earlier.push_back(id);
+    return false;
+  }
+
+  void visit(const SourceNode& node, const std::optional<Adapter>& adapter) {
+    aliases_.set_cause(&node);
+    try {
+      const Record* record = registry_.declared(node.op);
+      const bool exact = record != nullptr && record->name == node.op;
+      if (inline_block(node, record, adapter)) return;
+      if (const std::optional<Twin> twin = twin_of(node, exact ? record : nullptr)) {
+        rewrite(node, *twin, adapter);
+      } else if (record != nullptr && registry_.entry(record, OPW_ENTRY_TWIN) == nullptr &&
+                 registry_.schema(*record).writes()) {
+        throw UnclearWrite("it writes to an argument, and no pack says what its functional form is");
+      } else {
+        keep(node, record, adapter);
+      }
+    } catch (const UnclearWrite& unclear) {
+      problems_.push_back({.id = Diagnostic::unclear_write,
+                           .message = cat(node.op, " cannot be made functional: ", unclear.what()),
+                           .op = std::string(node.op),
+                           .arguments = format_arguments(node, program_),
+                           .location = node.location(),
+                           .next_steps = {std::string(remedy)}});
+    }
+  }
+
+  /// The arguments in the schema's order, or none if they do not fit: lowering then says so.
+  std::optional<std::vector<Datum>> bound(const Call& call, const Record& record) {
+    try {
+      return bind_arguments(registry_.schema(record), call.arguments, arena_);
+    } catch (const Decline&) {
+      return std::nullopt;
+    }
+  }
+
+  std::optional<Datum> ask(const SourceNode& node, const Entry& trait, Data arguments) {
+    opw_context cx(program_, &node);
+    return consult(cx, trait, arguments);
+  }
+
+  bool inline_block(const SourceNode& node, const Record* record, std::optional<Adapter> adapter) {
+    const Entry* trait = registry_.entry(record, OPW_ENTRY_INLINE);
+    const auto arguments = trait != nullptr ? bound(node, *record) : std::nullopt;
+    const Data answer = items_of(arguments ? ask(node, *trait, *arguments).value_or(Datum{}) : Datum{});
+    if (answer.size() < 2 || answer[0].kind != OPW_BLOCK || id_of(answer[0]) >= program_.blocks.size()) return false;
+    Block& block = program_.blocks[id_of(answer[0])];
+    const Data operands = items_of(answer[1]);
+    if (operands.size() != block.inputs.size() || node.results.size() != block.outputs.size()) return false;
+    if (answer.size() == 4)
+      adapter = answer[3].kind != OPW_NONE ? std::optional(Adapter{text_of(answer[2]), answer[3]}) : std::nullopt;
+    for (std::size_t i = 0; i < operands.size(); ++i) aliases_.rename(block.inputs[i], operands[i]);
+    for (const SourceNode& inner : block.nodes) visit(inner, adapter);
+    for (std::size_t i = 0; i < node.results.size(); ++i) {
+      if (node.results[i].kind == OPW_SOURCE) aliases_.rename(id_of(node.results[i]), block.outputs[i]);
+    }
+    block = {};
+    return true;
+  }
+
+  /// Asks the operator's own trait or, if it is not declared, that of its namespace.
+  std::optional<Twin> twin_of(const SourceNode& node, const Record* record) {
+    const Record* owner = record != nullptr ? record : registry_.find(node.op.substr(0, node.op.find("::") + 2));
+    const Entry* trait = registry_.entry(owner, OPW_ENTRY_TWIN);
+    if (trait == nullptr) return std::nullopt;
+    const auto arguments = record != nullptr ? bound(node, *record) : std::vector<Datum>{};
+    if (!arguments) return std::nullopt;
+    const std::optional<Datum> answer = ask(node, *trait, *arguments);
+    if (!answer && record != nullptr) throw UnclearWrite("it may write to an argument, and its pack cannot tell");
+    const Data parts = items_of(answer.value_or(Datum{}));
+    if (parts.size() != 2) return std::nullopt;
+
+    Twin twin{{text_of(parts[0]), node.arguments}};
+    std::vector<std::string_view> names;
+    for (const Datum& name : items_of(parts[1])) {
+      names.push_back(text_of(name));
+      const auto index = record != nullptr ? registry_.schema(*record).index_of(names.back()) : std::nullopt;
+      const auto given = std::ranges::find(node.arguments, names.back(), &Argument::name);
+      if (!index && given == node.arguments.end())
+        throw blame(*trait, cat(node.op, " has no argument '", names.back(), "'"));
+      twin.written.push_back(index ? (*arguments)[*index] : given->value);
+    }
+    choose_overload(twin, names);
+    return twin;
+  }
+
+  /// The named overload if the arguments fit it, or else another. A written argument that it lacks only receives.
+  void choose_overload(Twin& twin, const std::vector<std::string_view>& written) {
+    const auto takes = [&](const Record* record) {
+      if (record == nullptr) return false;
+      const Schema& schema = registry_.schema(*record);
+      Call call{record->name, twin.call.arguments};
+      std::erase_if(call.arguments, [&](const Argument& argument) {
+        return !schema.index_of(argument.name) && std::ranges::find(written, argument.name) != written.end();
+      });
+      if (schema.writes() || schema.results.size() < written.size() || !fits_by_type(call, *record)) return false;
+      twin.call = std::move(call);
+      twin.record = record;
+      return true;
+    };
+    if (!takes(registry_.declared(twin.call.op)))
+      std::ignore = std::ranges::any_of(registry_.overloads(without_overload(twin.call.op)), takes);
+  }
+
+  /// Binding lets a source value stand for anything; among overloads, tensors and numbers must be told apart.
+  bool fits_by_type(const Call& call, const Record& record) {
+    const auto arguments = bound(call, record);
+    const std::vector<Parameter>& parameters = registry_.schema(record).parameters;
+    for (std::size_t i = 0; arguments && i < parameters.size(); ++i) {
+      const Datum& argument = (*arguments)[i];
+      const bool is_tensor = argument.kind == OPW_SOURCE && program_.values[id_of(argument)].type.kind == OPW_TENSOR;
+      if (is_tensor && parameters[i].kind != Parameter::Kind::tensor && parameters[i].kind != Parameter::Kind::any)
+        return false;
+    }
+    return arguments.has_value();
+  }
+
+  void rewrite(const SourceNode& node, const Twin& twin, const std::optional<Adapter>& adapter) {
+    SourceNode functional = node;
+    static_cast<Call&>(functional) = twin.call;
+    if (twin.record != nullptr && registry_.schema(*twin.record).is_view()) {
+      // Such as unsqueeze_: the tensor becomes a view of what it was, and no element changes.
+      keep(functional, twin.record, adapter);
+      if (twin.written.front().kind == OPW_SOURCE && !node.results.empty())
+        aliases_.rename(id_of(twin.written.front()), node.results.front());
+      return;
+    }
+    const std::size_t all =
+        twin.record != nullptr ? registry_.schema(*twin.record).results.size() : twin.written.size();
+    const std::size_t own = all - twin.written.size();
+    functional.results.resize(own);
+    for (const Datum& target : twin.written) {
+      functional.results.push_back(arena_.map(target, [&](const Datum& leaf) {
+        return leaf.kind == OPW_SOURCE ? source_datum(program_.add_value({.name = std::string(node.name)})) : Datum{};
+      }));
+    }
+    append(functional, adapter);
+    for (std::size_t i = 0; i < twin.written.size(); ++i) {
+      const Datum result = own == 0 && i < node.results.size() ? node.results[i] : Datum{};
+      assign(twin.written[i], functional.results[own + i], result);
+    }
+  }
+
+  /// `result`, if there is one, is the name that the target goes by afterwards.
+  void assign(const Datum& target, const Datum& value, const Datum& result) {
+    for (std::size_t i = 0; i < items_of(target).size(); ++i) assign(items_of(target)[i], items_of(value)[i], {});
+    if (target.kind != OPW_SOURCE) return;
+    const Datum before = aliases_.read(target);
+    const Datum& typed = result.kind == OPW_SOURCE ? result : before;  // out= may give it another shape
+    const RecordedType type = typed.kind == OPW_SOURCE ? program_.values[id_of(typed)].type : RecordedType{};
+    aliases_.write(id_of(target), aliases_.add("weave::assign", {before, value}, {type}).front());
+    if (result.kind == OPW_SOURCE) aliases_.rename(id_of(result), target);
+  }
+
+  /// Appends the node with the values that its arguments now hold, and gives its results memory of their own.
+  const SourceNode& append(SourceNode node, const std::optional<Adapter>& adapter) {
+    for (Argument& argument : node.arguments) {
+      argument.value = aliases_.read(argument.value);
+      for_each_leaf(argument.value, [&](const Datum& leaf) {
+        if (leaf.kind == OPW_BLOCK) rewrite_block(program_.blocks[id_of(leaf)], adapter);
+      });
+    }
+    node.adapter = adapter;
+    for (const Datum& result : node.results)
+      for_each_source(result, [&](SourceId id) { aliases_.define(id, source_datum(id)); });
+    return aliases_.output()->emplace_back(std::move(node));
+  }
+
+  void rewrite_block(Block& block, const std::optional<Adapter>& adapter) {
+    std::vector<SourceNode>* outside = aliases_.output();
+    // A subgraph's inputs belong to the graph around it: it may not write to them.
+    for (const SourceId id : block.inputs) aliases_.define(id, source_datum(id));
+    std::vector<SourceNode> nodes;
+    aliases_.set_output(&nodes);
+    for (const SourceNode& node : block.nodes) visit(node, adapter);
+    aliases_.set_cause(nullptr);
+    try {
+      for (Datum& output : block.outputs) output = aliases_.read(output);
+    } catch (const UnclearWrite&) {
+      aliases_.set_output(outside);
+      throw;
+    }
+    aliases_.set_output(outside);
+    block.nodes = std::move(nodes);
+  }
+
+  /// A node that writes nothing. Its results may be views.
+  void keep(const SourceNode& node, const Record* record, const std::optional<Adapter>& adapter) {
+    SourceNode added = append(node, adapter);
+    const Entry* test = registry_.entry(record, OPW_ENTRY_ALIASES);
+    if (record == nullptr || (test == nullptr && !registry_.schema(*record).is_view())) return;
+    const auto before = bound(node, *record);
+    const auto now = bound(added, *record);
+    if (!before || !now || before->empty()) return;
+    const std::optional<Datum> shares = test != nullptr ? ask(added, *test, *now) : bool_datum(true);
+    if (shares && shares->as.i == 0) return;
+
+    const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
+    added.arguments.clear();
+    for (std::size_t i = 0; i < now->size(); ++i)
+      added.arguments.push_back({i < parameters.size() ? std::string_view(parameters[i].name) : "", (*now)[i]});
+    const Entry* inverse = registry_.entry(record, OPW_ENTRY_INVERSE);
+    std::size_t count = 0;
+    for_each_source(arena_.list(node.results), [&](SourceId id) {
+      if (shares && before->front().kind == OPW_SOURCE) {
+        aliases_.define_view(id, id_of(before->front()),
+                             {added, count++, inverse != nullptr ? std::string_view(inverse->text) : ""});
+        return;
+      }
+      for_each_source(arena_.list(*before), [&](SourceId argument) {
+        const opw_kind kind = program_.values[argument].type.kind;
+        if (kind != OPW_SIZE && kind != OPW_NUMBER) aliases_.entangle(id, argument);
+      });
+    });
+  }
+
+  Program& program_;
+  const Registry& registry_;
+  std::vector<Problem>& problems_;
+  Arena& arena_;
+  Aliases aliases_;
+};
+
+}  // namespace
+
+void functionalize(Program& program, const Registry& registry, std::vector<Problem>& problems) {
+  Functionalizer(program, registry, problems).run();
+}
+
+}  // namespace opweave::core
