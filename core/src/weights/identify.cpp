@@ -1,7 +1,9 @@
 #include "weights/identify.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <cstring>
 
 #include "support/text.hpp"
 
@@ -26,13 +28,24 @@ std::string without_graph(std::string_view what) {
              how_to_save);
 }
 
+/// The last record of a zip archive tells where the listing before it ends. One that does not fit is that of a nested
+/// archive, in a file that is cut off.
+bool has_its_end(std::string_view tail, std::uint64_t tail_offset) {
+  constexpr std::size_t record_bytes = 22;
+  constexpr std::uint64_t zip64_records_bytes = 76;
+  const std::size_t record = tail.rfind("PK\5\6");
+  if (record == std::string_view::npos || tail.size() - record < record_bytes) return false;
+  std::array<std::uint32_t, 2> size_and_offset{};
+  std::memcpy(size_and_offset.data(), &tail[record + 12], sizeof(size_and_offset));
+  const auto [size, offset] = size_and_offset;
+  return offset == UINT32_MAX || tail_offset + record - size - offset <= zip64_records_bytes;
+}
+
 /// A zip archive lists its members' names at its end.
 std::string describe_zip(const Input& input) {
   constexpr std::uint64_t listing = 4 << 20;
-  constexpr std::size_t longest_end_record = 22 + 0xFFFF;
   const std::string tail = excerpt(input, input.size() - std::min(input.size(), listing), listing);
-  const std::size_t end = tail.rfind("PK\5\6");
-  if (end == std::string::npos || tail.size() - end > longest_end_record || tail.size() - end < 22) {
+  if (!has_its_end(tail, input.size() - tail.size())) {
     return cat("this zip archive is cut off after ", input.size(), " bytes; download or save it again");
   }
   if (has(tail, "/archive_format") || has(tail, "serialized_exported_program.json")) {

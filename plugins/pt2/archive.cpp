@@ -1,0 +1,132 @@
+#include "archive.hpp"
+
+#include "enums.hpp"
+
+namespace opweave::pt2 {
+namespace {
+
+constexpr std::string_view old_program = "serialized_exported_program.json";
+
+Zip open_zip(const Region& bytes) {
+  std::optional<Zip> zip = Zip::open(bytes);
+  if (!zip) decline("it is not a whole zip archive");
+  return std::move(*zip);
+}
+
+std::string choose_program(const Zip& zip, const std::vector<std::string>& programs, std::string_view wanted) {
+  if (programs.empty() && !zip.list("data/aotinductor/").empty()) {
+    fail(
+        "this is an AOTInductor package, which holds compiled code but no graph; save the exported program with "
+        "torch.export.save instead");
+  }
+  if (programs.empty()) {
+    fail(
+        "this .pt2 archive holds no program, as happens when torch.export.save fails; look for its error, and save "
+        "again");
+  }
+  if (wanted.empty() && programs.size() == 1) return programs.front();
+  if (std::ranges::find(programs, wanted) != programs.end()) return std::string(wanted);
+  std::string names;
+  for (const std::string& name : programs) names += (names.empty() ? "" : ", ") + in_quotes(name);
+  fail((wanted.empty() ? "the archive holds several programs" : "the archive has no program " + in_quotes(wanted)) +
+       "; choose one of " + names + " with --program");
+}
+
+std::vector<std::string> programs_in(const Zip& zip) {
+  constexpr std::string_view extension = ".json";
+  std::vector<std::string> names;
+  for (const std::string& file : zip.list("models/")) {
+    if (file.ends_with(extension)) names.push_back(file.substr(0, file.size() - extension.size()));
+  }
+  return names;
+}
+
+Ints fixed_sizes(const Json& list) {
+  Ints sizes;
+  for (const Json& size : list.items()) sizes.push_back(size["as_int"].integer());
+  if (sizes.size() > most_rank) over_limit("a tensor's rank", most_rank);
+  return sizes;
+}
+
+SavedTensor raw_tensor(const Zip& zip, const std::string& folder, const Json& entry, const std::string& what) {
+  const std::optional<Json> meta = entry.find("tensor_meta");
+  if (!meta) fail(what + " is not a tensor");
+  if (const auto pickled = entry.find("use_pickle"); pickled && pickled->truth()) refuse_subclass(what);
+  if ((*meta)["layout"].integer() != strided_layout) refuse_sparse(what);
+  const Zip::Member* member = zip.find(folder + std::string(entry["path_name"].text()));
+  if (member == nullptr) refuse_missing(what);
+  WeightLayout layout{dtype_of_number((*meta)["dtype"].integer()), fixed_sizes((*meta)["sizes"]),
+                      fixed_sizes((*meta)["strides"]), (*meta)["storage_offset"]["as_int"].integer()};
+  if (member->size == 0 && std::ranges::count(layout.shape, 0) == 0) refuse_without_data(what);
+  return {&zip, member, std::move(layout)};
+}
+
+}  // namespace
+
+Archive::Archive(const Region& bytes, std::string_view program) : zip_(open_zip(bytes)) {
+  if (zip_.enter_folder_of("archive_format")) {
+    if (!zip_.read("archive_format", mebibyte).starts_with("pt2")) decline("its archive format is not pt2");
+    if (zip_.find("archive_version") != nullptr && !zip_.read("archive_version", mebibyte).starts_with('0')) {
+      fail("the archive's layout is newer than this opweave knows; update opweave, or save with an older PyTorch");
+    }
+    check_byte_order(zip_);
+    const std::string name = choose_program(zip_, programs_in(zip_), program);
+    const auto collection = [&](const std::string& kind) {
+      const std::string folder = "data/" + kind + "/";
+      return Collection{folder + name + ".pt", folder, folder + name + "_" + kind + "_config.json"};
+    };
+    paths_ = {"models/" + name + ".json",
+              {collection("weights"), collection("constants")},
+              "data/sample_inputs/" + name + ".pt",
+              "extra/"};
+  } else if (zip_.enter_folder_of(old_program)) {
+    choose_program(zip_, {"model"}, program);
+    paths_ = {std::string(old_program),
+              {Collection{"serialized_state_dict.pt"}, Collection{"serialized_constants.pt"}},
+              "serialized_example_inputs.pt",
+              "extra_files/"};
+  } else {
+    decline("it is a zip archive, but not one that torch.export.save wrote");
+  }
+}
+
+std::optional<std::string> Archive::extra_file(std::string_view name) const {
+  const std::string path = paths_.extras + std::string(name);
+  return zip_.find(path) != nullptr ? std::optional(zip_.read(path, most_json_bytes)) : std::nullopt;
+}
+
+SavedTensor Archive::weight(std::string_view name) {
+  if (!std::exchange(listed_, true)) {
+    for (const Collection& collection : paths_.collections) list_weights(collection);
+  }
+  const std::string what = "the weight " + in_quotes(name);
+  const auto found = weights_.find(name);
+  if (found == weights_.end()) refuse_missing(what);
+  return found->second(what);
+}
+
+const TorchSave* Archive::example_inputs() { return torch_save(paths_.examples); }
+
+const TorchSave* Archive::torch_save(const std::string& name) {
+  const Zip::Member* member = zip_.find(name);
+  return member != nullptr && member->size > 0 ? &saves_.emplace_back(zip_.nested(*member)) : nullptr;
+}
+
+void Archive::list_weights(const Collection& collection) {
+  if (!collection.table.empty() && zip_.find(collection.table) != nullptr) {
+    const JsonDocument& table = tables_.emplace_back(zip_.read(collection.table, most_json_bytes), collection.table);
+    for (const Json::Member& entry : table.root().members_of("config")) {
+      weights_.emplace(entry.key, [this, &collection, json = entry.value](const std::string& what) {
+        return raw_tensor(zip_, collection.folder, json, what);
+      });
+    }
+  } else if (const TorchSave* save = torch_save(collection.pickle)) {
+    const Pickled& dict = save->root().as(Pickled::Kind::dict);
+    for (std::size_t i = 0; i < dict.items.size(); i += 2) {
+      weights_.emplace(dict[i].text,
+                       [save, &dict, i](const std::string& what) { return save->tensor(dict[i + 1], what); });
+    }
+  }
+}
+
+}  // namespace opweave::pt2

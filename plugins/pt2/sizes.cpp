@@ -1,0 +1,140 @@
+#include "sizes.hpp"
+
+#include <cctype>
+#include <charconv>
+
+#include "limits.hpp"
+
+namespace opweave::pt2 {
+namespace {
+
+constexpr std::size_t longest_expression = 16 << 10;
+constexpr std::int64_t highest_power = 8;
+
+[[noreturn]] void give_up() { decline("an expression that is no size"); }
+
+SymInt power(SymInt base, SymInt exponent) {
+  if (*exponent < 0 || *exponent > highest_power) give_up();
+  return product(Sizes(static_cast<std::size_t>(*exponent), base));
+}
+
+SymInt call(std::string_view function, const Sizes& operands) {
+  const auto fold = [&](auto combine) {
+    SymInt result = operands.front();
+    for (std::size_t i = 1; i < operands.size(); ++i) result = combine(result, operands[i]);
+    return result;
+  };
+  if (function == "Add") return fold(std::plus());
+  if (function == "Mul") return fold(std::multiplies());
+  if (function == "Min") return fold([](SymInt a, SymInt b) { return min(a, b); });
+  if (function == "Max") return fold([](SymInt a, SymInt b) { return max(a, b); });
+  if (operands.size() == 1 && function == "Identity") return operands[0];
+  if (operands.size() == 2) {
+    if (function == "FloorDiv" || function == "CleanDiv") return operands[0] / operands[1];
+    if (function == "CeilDiv") return ceil_div(operands[0], operands[1]);
+    if (function == "Mod" || function == "PythonMod") return operands[0] % operands[1];
+    if (function == "Pow" || function == "PowByNatural") return power(operands[0], operands[1]);
+  }
+  if (operands.size() == 3 && function == "ModularIndexing") return operands[0] / operands[1] % operands[2];
+  give_up();
+}
+
+/// Declines what it cannot represent.
+class Parser {
+ public:
+  Parser(std::string_view text, const SymbolNamed& symbol) : rest_(text), symbol_(symbol) {}
+
+  SymInt whole() {
+    const SymInt result = expression(0);
+    if (!rest_.empty()) give_up();
+    return result;
+  }
+
+ private:
+  SymInt expression(int depth) {
+    if (depth > most_nesting) give_up();
+    const std::string_view function = until('(');
+    if (function == "Integer") return integer(until(')'));
+    if (function == "Symbol") return symbol();
+    Sizes operands{expression(depth + 1)};
+    while (accept(',')) operands.push_back(expression(depth + 1));
+    if (!accept(')')) give_up();
+    return call(function, operands);
+  }
+
+  SymInt symbol() {
+    if (!accept('\'')) give_up();
+    const std::string_view name = until('\'');
+    if (until(')').find("integer=True") == std::string_view::npos) give_up();
+    return symbol_(name);
+  }
+
+  static SymInt integer(std::string_view digits) {
+    std::int64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || end != digits.data() + digits.size()) give_up();
+    return value;
+  }
+
+  /// The text before `end`, which is consumed too.
+  std::string_view until(char end) {
+    const std::size_t length = rest_.find(end);
+    if (length == std::string_view::npos) give_up();
+    const std::string_view text = rest_.substr(0, length);
+    rest_.remove_prefix(length + 1);
+    return text;
+  }
+
+  bool accept(char wanted) {
+    if (!rest_.starts_with(wanted)) return false;
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(' ', 1), rest_.size()));
+    return true;
+  }
+
+  std::string_view rest_;
+  const SymbolNamed& symbol_;
+};
+
+}  // namespace
+
+std::optional<SymInt> parse_size(std::string_view expression, const SymbolNamed& symbol) {
+  if (expression.size() > longest_expression) return std::nullopt;
+  try {
+    return Parser(expression, symbol).whole();
+  } catch (const Declined&) {
+    return std::nullopt;
+  }
+}
+
+SizeTable::SizeTable(Reader& reader, const Json& program, std::map<std::string, std::string, std::less<>> names)
+    : reader_(reader), names_(std::move(names)) {
+  for (const auto& [name, range] : program.members_of("range_constraints")) ranges_.emplace(name, range);
+}
+
+std::optional<SymInt> SizeTable::size(const Json& json) {
+  const auto [tag, content] = json.choice();
+  if (tag == "as_int") return content.integer();
+  if (tag != "as_expr") return std::nullopt;
+  const auto [entry, is_new] = parsed_.try_emplace(content["expr_str"].text());
+  if (is_new) entry->second = parse_size(entry->first, [this](std::string_view name) { return symbol(name); });
+  return entry->second;
+}
+
+SymInt SizeTable::symbol(std::string_view name) {
+  if (const auto found = symbols_.find(name); found != symbols_.end()) return found->second;
+  // s0 comes from an input's sizes. u0 comes from data, and may be negative.
+  std::int64_t highest = std::numeric_limits<std::int64_t>::max();
+  std::int64_t lowest = name.starts_with('s') ? 0 : -highest;
+  if (const auto range = ranges_.find(name); range != ranges_.end()) {
+    const std::optional<Json> least = range->second.find("min_val");
+    lowest = least ? std::max(least->integer(), -highest) : -highest;
+    if (const auto most = range->second.find("max_val")) highest = most->integer();
+    if (lowest > highest) damaged("the size " + in_quotes(name) + " has an empty range");
+  }
+  const auto renamed = names_.find(name);
+  std::string shown = renamed != names_.end() ? renamed->second : std::string(name);
+  if (!taken_names_.insert(shown).second) shown.append("_").append(name);
+  return symbols_[name] = reader_.symbol(shown, lowest, highest);
+}
+
+}  // namespace opweave::pt2

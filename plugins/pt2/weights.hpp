@@ -1,0 +1,23 @@
+// Hands an archive's tensors to the host, unread.
+#pragma once
+
+#include "archive.hpp"
+
+namespace opweave::pt2 {
+
+class Weights {
+ public:
+  explicit Weights(Reader& reader) : reader_(reader) {}
+
+  Arg add(const std::string& name, const SavedTensor& tensor);
+  /// Adds what can be read of the example inputs. `inputs` has one entry a leaf, with none for a baked-in one.
+  void add_examples(Archive& archive, const Args& inputs);
+
+ private:
+  void add_example(const TorchSave& save, const Pickled& leaf, const Arg& input);
+
+  Reader& reader_;
+  std::map<const Zip::Member*, StorageId> storages_;
+};
+
+}  // namespace opweave::pt2
