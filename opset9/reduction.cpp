@@ -133,6 +133,33 @@ void add_quantifier(Pack& pack, const std::string& name) {
       .rule(since(9), quantify<All>);
 }
 
+Scalar all_equal(Context& cx, Value a, Value b) {
+  if (a.rank() != b.rank()) return false;
+  for (const std::int64_t axis : every_axis(a)) {
+    if (a.size(axis).known() && b.size(axis).known() && *a.size(axis) != *b.size(axis)) return false;
+    if (!a.size(axis).same_as(b.size(axis))) decline("needs sizes that are known to be equal, or known to differ");
+  }
+  return cx.to_number(quantify<true>(cx, cx.call("aten::eq.Tensor", {a, b}), {}, false));
+}
+
+Scalar all_close(Context& cx, const AllArguments& arguments) {
+  return cx.to_number(quantify<true>(cx, cx.call("aten::isclose", arguments.items), {}, false));
+}
+
+/// The exclusive or of the elements as 64-bit words: each bit of it is the parity of a sum.
+Value hash_tensor(Context& cx, Value x, const Dims& dims, bool keepdim, std::int64_t mode) {
+  if (mode != 0) decline("knows no mode but 0");
+  const Value words = is_floating(x.dtype()) ? cx.call("aten::view.dtype", {cx.cast(x, f64), i64}) : cx.cast(x, i64);
+  Ints axes = reduced_axes(x, dims);
+  for (std::int64_t& axis : axes) axis = x.axis(axis);
+  Ints weights;
+  for (int bit = 0; bit < elementwise::bits_of(i64); ++bit) weights.push_back(std::int64_t{1} << bit);
+  const Value masks = cx.tensor(weights, i64);
+  const Value bits = cx.call("aten::bitwise_and.Tensor", {weave::unsqueeze(cx, words, {-1}), masks});
+  const Value counts = count_over(cx, cx.cast(bits, boolean), axes, keepdim);
+  return cx.cast(sum_over(cx, (counts - counts / 2 * 2) * masks, {-1}), u64);
+}
+
 Value count_nonzero(Context& cx, Value x, const Dims& dims) {
   return count_over(cx, cx.cast(x, boolean), reduced_axes(x, dims));
 }
@@ -177,6 +204,12 @@ void add_reduction(Pack& pack) {
 
   add_quantifier<true>(pack, "all");
   add_quantifier<false>(pack, "any");
+  pack.op("aten::equal(Tensor self, Tensor other) -> bool").rule(since(9), all_equal);
+  pack.op("aten::allclose(Tensor self, Tensor other, float rtol=1.0000000000000001e-05, float atol=1e-08, "
+          "bool equal_nan=False) -> bool")
+      .rule(since(9), all_close);
+  pack.op("aten::hash_tensor(Tensor self, int[1] dim=[], *, bool keepdim=False, int mode=0) -> Tensor")
+      .rule(since(9), hash_tensor);
   pack.op("aten::count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor").rule(since(9), count_nonzero);
   pack.op("aten::count_nonzero(Tensor self, int? dim=None) -> Tensor")
       .rule(since(9), [](Context& cx, Value x, std::optional<std::int64_t> dim) {

@@ -38,20 +38,10 @@ Value norm(Context& cx, const Arg& x, std::optional<double> order, const Dims& d
   return vector_norm(cx, x, order.value_or(2), dims, keepdim, dtype);
 }
 
-Ints all_axes_but(Value x, std::int64_t dim) {
-  Ints axes = every_axis(x);
-  std::erase(axes, x.axis(dim));
-  return axes;
-}
-
-Value norm_except_dim(Context& cx, Value x, double order, std::int64_t dim) {
-  if (dim == -1) return vector_norm(cx, x, order, {}, false, {});
-  if (x.rank() == 1) return cx.op("Abs", {x});
-  return vector_norm(cx, x, order, all_axes_but(x, dim), true, {});
-}
-
 Value renorm(Context& cx, Value x, double order, std::int64_t dim, const Scalar& limit) {
-  const Value norms = vector_norm(cx, x, order, all_axes_but(x, dim), true, {});
+  Ints others = every_axis(x);
+  std::erase(others, x.axis(dim));
+  const Value norms = vector_norm(cx, x, order, others, true, {});
   return where(norms > limit, x * (limit / (norms + 1e-7)), x);
 }
 
@@ -125,7 +115,6 @@ void add_vector_norm(Pack& pack) {
   op("dist(Tensor self, Tensor other, Scalar p=2)", [](Context& cx, const Arg& a, const Arg& b, double order) {
     return norm(cx, cx.call<Arg>("aten::sub.Tensor", {a, b}), order, {}, false, {});
   });
-  op("norm_except_dim(Tensor v, int pow=2, int dim=0)", norm_except_dim);
   pack.op("aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor")
       .computes_in_float32()
       .rule(since(9), renorm);

@@ -1,0 +1,64 @@
+// The block for ONNX's DFT, which is a product with a matrix until that operator arrives.
+//
+// weave::dft is the forward transform along `axis`, with no scaling, of `signal` padded with zeros to `length`.
+// The last axis of `signal` has size 1 for real numbers and 2 for complex ones; that of the result has size 2.
+// `half` is for real signals, and leaves out the redundant bins after the first length / 2 + 1.
+#include "reduction.hpp"
+
+namespace opweave::opset9 {
+namespace {
+
+using elementwise::pi;
+
+/// The matrix has the square of this many entries, for each pair of parts.
+constexpr std::int64_t longest_signal = 4096;
+
+/// cos(2 pi k / length) and -sin(2 pi k / length) for each k: [length, 2].
+Value roots_of_unity(Context& cx, SymInt length, DType dtype) {
+  if (!length.known()) {
+    const Value angles = cx.cast(weave::iota(cx, length), dtype) * (-2 * pi) / length;
+    return cx.op("Sin", {weave::unsqueeze(cx, angles, {1}) + cx.tensor(Floats{pi / 2, 0}, dtype)});
+  }
+  std::vector<Floats> roots;
+  for (std::int64_t k = 0; k < *length; ++k) {
+    const double angle = -2 * pi * static_cast<double>(k) / static_cast<double>(*length);
+    const Floats root{std::cos(angle), std::sin(angle)};
+    roots.push_back(4 * k % *length == 0 ? Floats{std::round(root[0]), std::round(root[1])} : root);
+  }
+  return cx.tensor(roots, dtype);
+}
+
+/// Only the roots are stored; the matrix is gathered from them.
+Value dft_by_matrix(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
+  if (length.lowest() > longest_signal)
+    decline("a transform this long needs ONNX's DFT, as its matrix would be too large");
+  const SymInt samples = signal.size(axis);
+  const SymInt parts = signal.size(-1);
+  const SymInt bins = half ? length / 2 + 1 : length;
+  const Value turns = weave::unsqueeze(cx, weave::iota(cx, samples), {1}) * weave::iota(cx, bins);
+  const Value powers = weave::unsqueeze(cx, turns - turns / length * length, {1});
+  const Value roots = roots_of_unity(cx, length, signal.dtype());
+  Value matrix = take_along(cx, roots, 0, powers);
+  if (!parts.is(1)) {
+    const Value times_i = weave::flip(cx, roots, {1}) * cx.tensor(Floats{-1, 1}, signal.dtype());
+    matrix = weave::concat(cx, {matrix, take_along(cx, times_i, 0, powers)}, 1);
+  }
+
+  const Value rows = weave::move_axis(cx, signal, axis, -2);
+  Sizes shape = rows.shape();
+  shape.pop_back();
+  shape.back() = samples * parts;
+  const Value spectra =
+      cx.op("MatMul", {weave::reshape(cx, rows, shape), weave::reshape(cx, matrix, {samples * parts, bins * 2})});
+  shape.back() = bins;
+  shape.emplace_back(2);
+  return weave::move_axis(cx, weave::reshape(cx, spectra, shape), -2, axis);
+}
+
+}  // namespace
+
+void add_dft(Pack& pack) {
+  pack.op("weave::dft(Tensor signal, int axis, SymInt length, bool half) -> Tensor").rule(since(9), dft_by_matrix);
+}
+
+}  // namespace opweave::opset9
