@@ -6,6 +6,7 @@
 #include <opweave/render.hpp>
 #include <tuple>
 
+#include "report/escape.hpp"
 #include "support/text.hpp"
 
 namespace opweave::core {
@@ -95,6 +96,18 @@ std::string describe(const Location& location) {
   if (!location.node.empty()) parts.push_back("node " + location.node);
   return join(parts, ", ");
 }
+
+std::string headline(const Problem& problem) {
+  return problem.message.find(problem.op) == std::string::npos ? cat(problem.op, ": ", problem.message)
+                                                               : problem.message;
+}
+
+std::string outcome(const Comparison& comparison) {
+  if (!comparison.compared || !comparison.detail.empty()) return comparison.detail;
+  return "largest error " + rounded_text(comparison.largest_error, 3);
+}
+
+std::string type_text(const Port& port) { return cat(port.dtype, '[', join(port.shape, ", "), ']'); }
 
 }  // namespace opweave::core
 

@@ -26,5 +26,11 @@ std::vector<ProblemGroup> grouped(const std::vector<Problem>& problems);
 
 /// "model.py:12, in encoder.0, node add_1", from the parts that are there. Not escaped.
 std::string describe(const Location& location);
+/// The message, with the operator in front unless it names it.
+std::string headline(const Problem& problem);
+/// "largest error 1e-07", or how it differs. Empty if it was not compared.
+std::string outcome(const Comparison& comparison);
+/// "f32[batch, 3]"
+std::string type_text(const Port& port);
 
 }  // namespace opweave::core

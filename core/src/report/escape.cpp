@@ -125,10 +125,10 @@ std::string float_text(double value) {
   return plain && text.find('.') == std::string::npos ? text + ".0" : text;
 }
 
-std::string rounded_text(double value) {
-  std::array<char, 16> buffer{};
+std::string rounded_text(double value, int digits) {
+  std::array<char, 32> buffer{};
   return {buffer.data(),
-          std::to_chars(buffer.data(), buffer.data() + buffer.size(), value, std::chars_format::general, 3).ptr};
+          std::to_chars(buffer.data(), buffer.data() + buffer.size(), value, std::chars_format::general, digits).ptr};
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

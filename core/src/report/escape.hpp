@@ -17,8 +17,8 @@ std::string uri_of(std::string_view path);
 
 /// The shortest text that reads back as `value`, as Python writes it: "1.0", "1e-05", "inf".
 std::string float_text(double value);
-/// With three significant digits.
-std::string rounded_text(double value);
+/// With this many significant digits, at most 17.
+std::string rounded_text(double value, int digits);
 /// "1 node", "3 nodes"
 std::string counted(std::size_t count, std::string_view noun);
 

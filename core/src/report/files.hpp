@@ -7,6 +7,11 @@
 
 namespace opweave::core {
 
+/// SARIF 2.1.0.
+std::string to_sarif(const Report& report, bool with_dispatches);
+/// One page that needs no other file.
+std::string to_html(const Report& report);
+
 /// Whether to fill Report::dispatches. The HTML page draws its module tree from them.
 bool wants_dispatches(const Config& config);
 

@@ -50,11 +50,7 @@ class Printer {
       out_ += comparison.matches ? paint(green, "matches") : paint(red, "differs");
     }
     out_ += cat("  ", printable(comparison.name), ": ", printable(comparison.type));
-    if (!comparison.detail.empty()) {
-      out_ += ", " + printable(comparison.detail);
-    } else if (comparison.compared) {
-      out_ += ", largest error " + core::rounded_text(comparison.largest_error);
-    }
+    if (comparison.compared) out_ += ", " + printable(core::outcome(comparison));
     out_ += '\n';
   }
 
@@ -86,8 +82,7 @@ class Printer {
   }
 
   void heading(const Problem& problem, std::size_t count) {
-    std::string message = problem.message;
-    if (message.find(problem.op) == std::string::npos) message = cat(problem.op, ": ", message);
+    std::string message = core::headline(problem);
     if (count > 1) message += cat(" (", core::counted(count, "node"), ')');
     const std::string label = cat(name_of(problem.severity), '[', code_of(problem.id), ' ', name_of(problem.id), "]:");
     out_ += cat(paint(colour_of(problem.severity), label), ' ', paint(bold, printable(message)), '\n');

@@ -1,0 +1,16 @@
+// Reads what numpy.savez and numpy.savez_compressed write. It never unpickles.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "weights/tensor.hpp"
+
+namespace opweave::core {
+
+using Arrays = std::map<std::string, TensorPtr>;
+
+/// A complex array becomes a real one with a last axis of size 2, as in the ONNX interface. Throws Stop.
+Arrays read_npz(std::span<const std::byte> file);
+
+}  // namespace opweave::core
