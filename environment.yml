@@ -1,0 +1,42 @@
+# Everything that builds and tests opweave. scripts/environment.sh installs the lines above "# for: tests" for an
+# export, and the later parts only when they are needed.
+name: opweave
+channels:
+  - conda-forge
+dependencies:
+  - cxx-compiler=2.0.0
+  - gxx=15.3.0
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - cli11=2.7.2
+  - libboost-devel=1.91.0
+  - libdeflate=1.25
+  - libonnx=1.22.0
+  - libprotobuf=7.35.1
+  - simdjson=4.6.11
+  - spdlog=1.17.0
+  - yaml-cpp=0.8.0
+  - zlib-ng=2.3.3
+  # --verify takes its header from the first, and from the second a runtime that is new enough for opset 26.
+  - onnxruntime-cpp=1.24.2=*cpu
+  - onnxruntime=1.26.0=*cpu
+  - python=3.11.17
+  - numpy=2.4.6
+  # for: tests
+  - clang-tools=22.1.0
+  - gtest=1.18.0
+  - jsonschema=4.26.0
+  - mypy=2.3.0
+  - onnx=1.22.0
+  - pip=26.2.1
+  - pytest=9.1.1
+  - pytorch-cpu=2.13.0
+  - ruff=0.16.9
+  - timm=1.0.27
+  - torchvision=0.28.0=cpu*
+  - transformers=5.17.0
+  - pip:
+      - sarif-tools==3.0.5
+      # for: benchmarks
+      - onnxscript==0.7.2

@@ -1,0 +1,72 @@
+"""Runs clang-tidy on the product's C++ files, but not again on one that was clean and has not changed since."""
+
+import argparse
+import functools
+import hashlib
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = re.compile(rb'^#include [<"]([^>"]+)[>"]', re.MULTILINE)
+
+
+@functools.cache
+def included_by(file: Path, folders: tuple[Path, ...]) -> list[Path]:
+    """Only the project's own headers. environment.yml stands for the others."""
+    names = [name.decode() for name in INCLUDE.findall(file.read_bytes())]
+    return [path.resolve() for name in names for folder in (file.parent, *folders) if (path := folder / name).is_file()]
+
+
+def fingerprint(file: Path, command: str) -> str:
+    """Of all that clang-tidy's answer depends on, and the same in every clone."""
+    folders = tuple(Path(folder) for folder in re.findall(r" -I(\S+)", command))
+    files = [file]
+    for known in files:
+        files += [path for path in dict.fromkeys(included_by(known, folders)) if path not in files]
+    digest = hashlib.sha256(command.replace(str(ROOT), "").encode())
+    for path in (ROOT / ".clang-tidy", ROOT / "environment.yml", *files):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def is_clean(file: Path, command: str, build: Path, cache: Path) -> bool:
+    stamp = cache / fingerprint(file, command)
+    if stamp.exists():
+        return True
+    done = subprocess.run(["clang-tidy", "--quiet", "-p", build, file], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(done.stdout or done.stderr, end="", flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, help="files or folders; by default all")
+    parser.add_argument("--build", type=Path, required=True, help="the folder of compile_commands.json")
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--jobs", type=int, default=1)
+    args = parser.parse_args()
+
+    wanted = [path.resolve() for path in args.files] or [ROOT]
+    commands: dict[Path, str] = {}
+    for entry in json.loads((args.build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        left_out = file.is_relative_to(ROOT / "tests") or file.is_relative_to(args.build.resolve())
+        if not left_out and any(file.is_relative_to(path) for path in wanted):
+            commands.setdefault(file, entry["command"])
+
+    args.cache.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(args.jobs) as pool:
+        clean = list(pool.map(lambda file: is_clean(file, commands[file], args.build, args.cache), commands))
+    print(f"clang-tidy: {sum(clean)} of {len(clean)} files are clean")
+    return 0 if clean and all(clean) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
