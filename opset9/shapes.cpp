@@ -47,16 +47,13 @@ std::optional<Ints> extra_unit_axes(const Sizes& shorter, const Sizes& longer) {
   return matched == shorter.size() ? std::optional(axes) : std::nullopt;
 }
 
-/// Without allowzero: the first size that is 0 becomes -1 and any other 1, which Expand then takes to 0.
+/// Without allowzero: an empty tensor is filled up until its sizes of 0 can be 1, which Expand then takes back to 0.
 Value reshape_around_zeros(Context& cx, Value x, const Sizes& shape) {
-  Sizes spelt;
-  SymInt none_before = 1;
-  for (const SymInt& size : shape) {
-    const SymInt filled = min(size, 1);
-    spelt.push_back(max(size, 1) - none_before * (1 - filled) * 2);
-    none_before = none_before * filled;
-  }
-  return cx.op("Expand", {cx.op("Reshape", {x, cx.ints(spelt)}), cx.ints(shape)});
+  Sizes filled;
+  for (const SymInt& size : shape) filled.push_back(max(size, 1));
+  const Value filler = weave::full(cx, {max(product(filled) - product(shape), 0)}, 0, x.dtype());
+  const Value elements = weave::concat(cx, {flatten(cx, x), filler}, 0);
+  return cx.op("Expand", {cx.op("Reshape", {elements, cx.ints(filled)}), cx.ints(shape)});
 }
 
 Value reshape_literally(Context& cx, Value x, const Sizes& shape) {
