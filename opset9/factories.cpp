@@ -90,6 +90,15 @@ Value resize(Context& cx, Value x, const Sizes& shape, std::optional<std::string
   return weave::reshape(cx, weave::pad(cx, flatten(cx, x), {0}, {added}), shape);
 }
 
+/// resize_ changes no element: the tensor becomes a view of what it was, unless that was empty.
+Arg resize_twin(Context& /*cx*/, const AllArguments& /*arguments*/) {
+  return Arg::tuple({"weave::resized", Args{"self"}});
+}
+
+bool resized_aliases(Context& /*cx*/, const AllArguments& arguments) {
+  return !product(Memory(arguments.items.front()).shape()).is(0);
+}
+
 Value one_hot(Context& cx, Value x, SymInt classes) {
   if (classes.is(-1)) classes = max(cx.to_size(weave::reduce(cx, "ReduceMax", x, count_up(0, x.rank()), false)) + 1, 0);
   return cx.cast(equal(weave::unsqueeze(cx, cx.cast(x, i64), {-1}), weave::iota(cx, classes)), i64);
@@ -122,6 +131,7 @@ Value put(Context& cx, Value x, Value places, Value values) {
 
 void add_factories(Pack& pack) {
   pack.op("weave::full(SymInt[] shape, Scalar value, ScalarType dtype) -> Tensor").rule(since(9), full_block);
+  pack.op("weave::convert(Tensor self, ScalarType dtype) -> Tensor").rule(since(9), converted);
   pack.op("weave::assign(Tensor self, Tensor value) -> Tensor").rule(since(9), assign);
   pack.op("weave::positions(Tensor self) -> Tensor").rule(since(9), positions);
   moves(pack, "weave::put(Tensor self, Tensor positions, Tensor values) -> Tensor", put, {0, 2});
@@ -179,6 +189,11 @@ void add_factories(Pack& pack) {
   pack.op("aten::zero(Tensor self) -> Tensor").rule(since(9), [](Context& cx, const Arg& x) { return fill(cx, x, 0); });
   pack.op("aten::resize(Tensor self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor")
       .rule(since(9), resize);
+  pack.op("aten::resize_(Tensor(a!) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a!)")
+      .twin(resize_twin);
+  pack.op("weave::resized(Tensor(a) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a)")
+      .rule(since(9), resize)
+      .aliases_if(resized_aliases);
 }
 
 }  // namespace opweave::opset9

@@ -90,11 +90,7 @@ def slice_by_data(x, start):
 def pads(x):
     n = x.shape[-1]
     modes = ("constant", "reflect", "replicate", "circular")
-    fixed = [
-        F.pad(x, amounts, mode)
-        for mode in modes
-        for amounts in ((2, 1, 0, 3), (-1, 2, 1, -1))
-    ]
+    fixed = [F.pad(x, amounts, mode) for mode in modes for amounts in ((2, 1, 0, 3), (-1, 2, 1, -1))]
     return (
         *fixed,
         *(F.pad(x, (0, n // 2, 1, 0), mode) for mode in modes),
@@ -141,11 +137,7 @@ def masks(x):
 def reductions(x, index, source):
     names = ("sum", "prod", "mean", "amax", "amin")
     spread = index[:, None].expand(-1, 2)
-    return [
-        x.scatter_reduce(0, spread, source, name, include_self=own)
-        for name in names
-        for own in (True, False)
-    ]
+    return [x.scatter_reduce(0, spread, source, name, include_self=own) for name in names for own in (True, False)]
 
 
 def reduction_run(places):
@@ -263,23 +255,16 @@ def complex_moves(re, im):
         F.pad(z, (1, 0), value=2),
         written,
     )
-    return [
-        torch.view_as_real(each) for each in (*moved, torch.ones_like(z), *z.unbind(1))
-    ]
+    return [torch.view_as_real(each) for each in (*moved, torch.ones_like(z), *z.unbind(1))]
 
 
 CASES = {
     "reshapes": lambda: case(reshapes, randn(2, 3, 4), randn(5, 2, 4), randn(1, 1, 4)),
     "reshapes_of_nothing": lambda: case(
         reshapes_of_nothing,
-        *[
-            (randn(3, 4).abs() * a, randn(5).abs() * b)
-            for a, b in ((1, 1), (-1, 1), (1, -1), (-1, -1))
-        ],
+        *[(randn(3, 4).abs() * a, randn(5).abs() * b) for a, b in ((1, 1), (-1, 1), (1, -1), (-1, -1))],
     ),
-    "moves_of_nothing": lambda: case(
-        moves_of_nothing, randn(3, 4).abs() * 2, -randn(5, 4).abs()
-    ),
+    "moves_of_nothing": lambda: case(moves_of_nothing, randn(3, 4).abs() * 2, -randn(5, 4).abs()),
     "fixed_empty": lambda: case(
         lambda x: (
             x.reshape(0, 6),
@@ -292,9 +277,7 @@ CASES = {
         randn(2, 0, 3),
     ),
     "slices": lambda: case(slices, randn(6, 7), randn(9, 4)),
-    "slice_by_data": lambda: case(
-        slice_by_data, (randn(5, 2), tensor(1)), (randn(5, 2), tensor(3))
-    ),
+    "slice_by_data": lambda: case(slice_by_data, (randn(5, 2), tensor(1)), (randn(5, 2), tensor(3))),
     "float_pads": lambda: case(pads, randn(1, 2, 5, 4), randn(1, 2, 6, 5)),
     "integer_pads": lambda: case(pads, integers(1, 2, 5, 8), integers(1, 2, 6, 9)),
     "negative_indices": lambda: case(
@@ -314,9 +297,7 @@ CASES = {
         ),
         (tensor([2**53 + 1, -3, 2**40]), tensor([1, 1, 0])),
     ),
-    "joins": lambda: case(
-        joins, (randn(2, 3), randn(4, 3)), (randn(5, 3), randn(2, 3))
-    ),
+    "joins": lambda: case(joins, (randn(2, 3), randn(4, 3)), (randn(5, 3), randn(2, 3))),
     "diagonals": lambda: case(diagonals, randn(7, 3), randn(9, 4)),
     "fill_diagonal": lambda: case(
         lambda x: [x.clone().fill_diagonal_(3, wrap) for wrap in (False, True)],
@@ -324,16 +305,11 @@ CASES = {
     ),
     "factories": lambda: case(factories, randn(4) * 3, randn(7) * 3),
     "shuffles": lambda: case(shuffles, randn(2, 8, 3, 2) * 9, randn(3, 8, 2, 5) * 9),
-    "write_whole_views": lambda: case(
-        write_whole_views, randn(3, 3, 4), randn(5, 3, 4)
-    ),
-    "write_partial_views": lambda: case(
-        write_partial_views, randn(3, 3, 4), randn(5, 3, 4)
-    ),
+    "write_whole_views": lambda: case(write_whole_views, randn(3, 3, 4), randn(5, 3, 4)),
+    "write_partial_views": lambda: case(write_partial_views, randn(3, 3, 4), randn(5, 3, 4)),
     "write_view_or_copy": lambda: case(write_view_or_copy, randn(2, 3, 4)),
-    "complex_moves": lambda: case(
-        complex_moves, (randn(3, 2), randn(3, 2)), (randn(4, 2), randn(4, 2))
-    ),
+    "resize": lambda: case(lambda x: ((y := x + 1).resize_(2, 2).neg_(), y * 2), randn(2, 3)),
+    "complex_moves": lambda: case(complex_moves, (randn(3, 2), randn(3, 2)), (randn(4, 2), randn(4, 2))),
     "reinterpret_bits": lambda: case(lambda x: x.view(torch.int32), randn(3)),
 }
 
