@@ -8,10 +8,10 @@ using namespace layers;
 
 Value interpolate_on_axes(Context& cx, Value x, const Sizes& sizes, const std::optional<Floats>& factors,
                           std::string_view mode, bool align_corners) {
-  const bool sizes_are_fixed = std::ranges::all_of(sizes, &SymInt::known);
-  if (factors || !sizes_are_fixed || product(sizes_before(x, 2)).known()) decline("naming the axes would save nothing");
+  if (factors || !all_known(sizes) || product(sizes_before(x, 2)).known())
+    decline("naming the axes would save nothing");
   return cx.op("Resize", {x, Arg(), Arg(), cx.ints(sizes)},
-               joined(interpolating(mode, align_corners), {{"axes", axes_between(2, x.rank())}}));
+               joined(interpolating(mode, align_corners), {{"axes", count_up(2, x.rank())}}));
 }
 
 }  // namespace

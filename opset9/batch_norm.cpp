@@ -45,7 +45,7 @@ Value expand_batch_norm(Context& cx, Value x, Value weight, Value bias, Value me
 }
 
 Value expand_instance_norm(Context& cx, Value x, Value weight, Value bias) {
-  const Value y = Moments(cx, x, axes_between(2, x.rank())).normalized(cx.attribute("epsilon").value_or(1e-5));
+  const Value y = Moments(cx, x, count_up(2, x.rank())).normalized(cx.attribute("epsilon").value_or(1e-5));
   return cx.cast(scale_channels(cx, y, weight, bias), x.dtype());
 }
 
@@ -53,11 +53,11 @@ Normalized by_running_statistics(Context& cx, const Norm& norm) {
   if (!norm.running_mean || !norm.running_variance) decline("needs running statistics outside training");
   const DType dtype = parameter_dtype(norm.x, {norm.weight, norm.bias, norm.running_mean, norm.running_variance});
   const Sizes channels = norm.running_mean->shape();
-  const Value y = cx.op("BatchNormalization",
-                        {cx.cast(norm.x, dtype), or_full(cx, norm.weight, channels, 1, dtype),
-                         or_full(cx, norm.bias, channels, 0, dtype), cx.cast(*norm.running_mean, dtype),
-                         cx.cast(*norm.running_variance, dtype)},
-                        {{"epsilon", norm.eps}});
+  const Value y = cx.op(
+      "BatchNormalization",
+      {cx.cast(norm.x, dtype), or_full(cx, norm.weight, channels, 1, dtype), or_full(cx, norm.bias, channels, 0, dtype),
+       cx.cast(*norm.running_mean, dtype), cx.cast(*norm.running_variance, dtype)},
+      {{"epsilon", norm.eps}});
   const Value empty = weave::full(cx, {0}, 0, norm.x.dtype());
   return {cx.cast(y, norm.x.dtype()), empty, empty, norm.running_mean, norm.running_variance};
 }
@@ -80,7 +80,7 @@ void update_statistics(Context& cx, const Norm& norm, const Moments& moments, co
 Normalized batch_norm(Context& cx, const Args& args) {
   const Norm norm(args);
   if (!norm.training) return by_running_statistics(cx, norm);
-  const Ints axes = joined({0}, axes_between(2, norm.x.rank()));
+  const Ints axes = joined({0}, count_up(2, norm.x.rank()));
   const Moments moments(cx, norm.x, axes);
   const auto saved = [&](Value statistic) { return cx.cast(weave::squeeze(cx, statistic, axes), norm.x.dtype()); };
   Normalized result{cx.cast(scale_channels(cx, moments.normalized(norm.eps), norm.weight, norm.bias), norm.x.dtype()),
@@ -93,7 +93,7 @@ Normalized instance_norm(Context& cx, const Args& args) {
   const Norm norm(args);
   if (!norm.training) return by_running_statistics(cx, norm);
   Normalized result{normalize_instances(cx, norm.x, norm.weight, norm.bias, norm.eps)};
-  const Ints axes = axes_between(2, norm.x.rank());
+  const Ints axes = count_up(2, norm.x.rank());
   update_statistics(cx, norm, Moments(cx, norm.x, axes), axes, result);
   return result;
 }
@@ -117,9 +117,7 @@ Callback rule_for(Normalized (*normalize)(Context&, const Args&), const Form& fo
   };
 }
 
-Arg writes_statistics(const char* functional) {
-  return Arg::tuple({functional, Args{"running_mean", "running_var"}});
-}
+Arg writes_statistics(const char* functional) { return Arg::tuple({functional, Args{"running_mean", "running_var"}}); }
 
 // Most schemas do not show that training writes to the running statistics.
 Callback twin_in_training(const char* functional) {
@@ -150,8 +148,7 @@ void add_batch_norm(Pack& pack) {
   pack.op("aten::batch_norm" + batch + ") -> Tensor")
       .twin(twin_in_training("weave::batch_norm_functional"))
       .rule(since(9), rule_for(batch_norm, {}));
-  pack.op("weave::batch_norm_functional" + batch + three + ")")
-      .rule(since(9), rule_for(batch_norm, {.updates = true}));
+  pack.op("weave::batch_norm_functional" + batch + three + ")").rule(since(9), rule_for(batch_norm, {.updates = true}));
 
   const std::string instance = optional + "bool use_input_stats, " + numbers + ", bool cudnn_enabled";
   pack.op("aten::instance_norm" + instance + ") -> Tensor")
@@ -171,14 +168,16 @@ void add_batch_norm(Pack& pack) {
   pack.op("aten::_native_batch_norm_legit_no_training" + read + numbers + three + ")")
       .rule(since(9), rule_for(batch_norm, {.left_out = {false}, .results = 3}));
   pack.op("aten::_native_batch_norm_legit.no_stats" + start + training + three + ")")
-      .rule(since(9), [](Context& cx, Value x, Parameter weight, Parameter bias, bool train, double momentum, double eps) {
-        return cx.call<Arg>("aten::native_batch_norm", {x, weight, bias, Arg(), Arg(), train, momentum, eps});
-      });
+      .rule(since(9),
+            [](Context& cx, Value x, Parameter weight, Parameter bias, bool train, double momentum, double eps) {
+              return cx.call<Arg>("aten::native_batch_norm", {x, weight, bias, Arg(), Arg(), train, momentum, eps});
+            });
 
   pack.op("aten::_batch_norm_no_update" + optional + numbers + three + ", Tensor)")
       .rule(since(9), rule_for(batch_norm, {.left_out = {false}, .results = 4}));
   pack.op("aten::_batch_norm_with_update" + written + numbers + three + ", Tensor)")
-      .twin([](Context&, const AllArguments&) { return writes_statistics("aten::_batch_norm_with_update_functional"); });
+      .twin(
+          [](Context&, const AllArguments&) { return writes_statistics("aten::_batch_norm_with_update_functional"); });
   pack.op("aten::_batch_norm_with_update_functional" + read + numbers + three + ", Tensor" + updates)
       .rule(since(9), rule_for(batch_norm, {.left_out = {true}, .results = 4, .updates = true}));
 }

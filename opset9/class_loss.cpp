@@ -28,7 +28,7 @@ struct Targets {
     target = cx.cast(scores.rank() == 1 ? weave::reshape(cx, target, {}) : target, i64);
     ignored = equal(target, ignore_index);
     classes = where(ignored, 0, target);
-    weights = where(ignored, 0, weight ? take(cx, *weight, 0, classes) : cx.tensor(1, scores.dtype()));
+    weights = where(ignored, 0, weight ? pick(cx, *weight, 0, classes) : cx.tensor(1, scores.dtype()));
   }
 
   [[nodiscard]] Value total_weight(Context& cx) const { return cx.call("aten::sum", {weights}); }
@@ -94,7 +94,7 @@ Value multi_margin(Context& cx, Value scores, Value target, const Scalar& power,
   const Value classes = weave::reshape(cx, target, {rows.size(0), 1});
   Value gaps = at_least(cx, rows - weave::gather_elements(cx, rows, 1, classes) + margin, 0);
   if (power.as<double>() == 2) gaps = gaps * gaps;
-  if (weight) gaps = gaps * take(cx, weave::reshape(cx, *weight, {rows.size(1)}), 0, classes);
+  if (weight) gaps = gaps * pick(cx, weave::reshape(cx, *weight, {rows.size(1)}), 0, classes);
   const Value losses = mean_over(cx, where(equal(weave::iota(cx, rows.size(1)), classes), 0, gaps), {1});
   return reduce_losses(cx, weave::reshape(cx, losses, target.shape()), reduction);
 }
@@ -123,13 +123,15 @@ void add_class_loss(Pack& pack) {
   const auto add = [&](const std::string& schema, const Callback& rule) {
     pack.op(schema).computes_in_float32().rule(since(9), rule);
   };
-  const std::string start = "(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, SymInt ignore_index=-100";
+  const std::string start =
+      "(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, SymInt ignore_index=-100";
   for (const char* name : {"aten::nll_loss", "aten::nll_loss2d", "aten::nll_loss_nd"}) {
     add(name + start + ") -> Tensor", nll);
   }
   for (const std::string name : {"aten::nll_loss_forward", "aten::nll_loss2d_forward"}) {
-    add(name + "(Tensor self, Tensor target, Tensor? weight, int reduction, SymInt ignore_index) "
-               "-> (Tensor output, Tensor total_weight)",
+    add(name +
+            "(Tensor self, Tensor target, Tensor? weight, int reduction, SymInt ignore_index) "
+            "-> (Tensor output, Tensor total_weight)",
         nll_with_total);
   }
   add("aten::cross_entropy_loss" + start + ", float label_smoothing=0.) -> Tensor", cross_entropy);

@@ -82,9 +82,10 @@ Value conv_transpose_by_conv(Context& cx, Value x, Value weight, Bias bias, cons
   }
   const SymInt inputs = weight.size(0) / groups;
   const Sizes kernel = sizes_of(windows.kernel);
-  Value mirrored = weave::flip(cx, weight, axes_between(2, weight.rank()));
+  Value mirrored = weave::flip(cx, weight, count_up(2, weight.rank()));
   mirrored = weave::reshape(cx, mirrored, {groups, inputs, weight.size(1), product(kernel)});
-  mirrored = weave::reshape(cx, weave::move_axis(cx, mirrored, 1, 2), joined({groups * weight.size(1), inputs}, kernel));
+  mirrored =
+      weave::reshape(cx, weave::move_axis(cx, mirrored, 1, 2), joined({groups * weight.size(1), inputs}, kernel));
   return convolve(cx, pad_spatial(cx, x, before, after), mirrored, bias, windows, groups);
 }
 
@@ -110,7 +111,8 @@ Value convolution_with_hints(Context& cx, const AllArguments& arguments) {
 
 // The input is [time, batch, channels], and the weight [kernel, inputs, outputs].
 Value conv_tbc(Context& cx, Value x, Value weight, Value bias, std::int64_t pad) {
-  const Value y = conv(cx, weave::move_axis(cx, x, 0, 2), weave::permute(cx, weight, {2, 1, 0}), bias, {1}, {pad}, {1}, 1);
+  const Value y =
+      conv(cx, weave::move_axis(cx, x, 0, 2), weave::permute(cx, weight, {2, 1, 0}), bias, {1}, {pad}, {1}, 1);
   return weave::move_axis(cx, y, 2, 0);
 }
 

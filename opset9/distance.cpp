@@ -26,7 +26,7 @@ Value pdist(Context& cx, Value x, double order) {
   const SymInt rows = x.size(0);
   Value pairs = cx.op("NonZero", {iota_column(cx, rows) < weave::iota(cx, rows)});
   pairs = cx.assume_shape(pairs, {2, rows * (rows - 1) / 2});
-  const auto side = [&](int which) { return take(cx, x, 0, take(cx, pairs, 0, cx.tensor(which))); };
+  const auto side = [&](int which) { return pick(cx, x, 0, pick(cx, pairs, 0, cx.tensor(which))); };
   return vector_norm(cx, side(0) - side(1), order, {1});
 }
 
@@ -35,7 +35,7 @@ Value pairwise_distance(Context& cx, Value a, Value b, double order, double eps,
 }
 
 Value cosine_similarity(Context& cx, Value a, Value b, std::int64_t dim, double eps) {
-  const Sizes shape = (a * b).shape();  // norms are those of the broadcast vectors
+  const Sizes shape = layout::broadcast(a.shape(), b.shape());  // norms are those of the broadcast vectors
   const auto unit = [&](Value x) {
     x = weave::expand(cx, x, shape);
     return x / at_least(cx, vector_norm(cx, x, 2, {dim}, true), eps);

@@ -24,14 +24,15 @@ Bags bags_of(Context& cx, Value offsets, SymInt total, bool ends_with_total) {
 }
 
 Value in_slots(Context& cx, Value list, const Bags& bags) {
-  return take(cx, weave::concat(cx, {list, weave::full(cx, {1}, 0, list.dtype())}, 0), 0, bags.slots);
+  return pick(cx, weave::concat(cx, {list, weave::full(cx, {1}, 0, list.dtype())}, 0), 0, bags.slots);
 }
 
 // An empty bag gives zeros in every mode.
 Value pool_bags(Context& cx, Value rows, Value in_use, std::int64_t mode) {
   in_use = weave::unsqueeze(cx, in_use, {2});
   const Value counts = sum_over(cx, cx.cast(in_use, rows.dtype()), {1});
-  if (mode == largest) return where(counts > 0, weave::reduce(cx, "ReduceMax", where(in_use, rows, -infinity), {1}, false), 0);
+  if (mode == largest)
+    return where(counts > 0, weave::reduce(cx, "ReduceMax", where(in_use, rows, -infinity), {1}, false), 0);
   const Value sums = sum_over(cx, where(in_use, rows, 0), {1});
   return mode == mean ? sums / at_least(cx, counts, 1) : sums;
 }
@@ -46,7 +47,7 @@ Arg embedding_bag(Context& cx, Value weight, Value indices, Value offsets, bool 
   if (padding_index) {
     bags.in_use = bags.in_use & ~equal(members, *padding_index < 0 ? weight.size(0) + *padding_index : *padding_index);
   }
-  Value rows = widened(cx, take(cx, weight, 0, members));
+  Value rows = widened(cx, pick(cx, weight, 0, members));
   if (sample_weights) rows = rows * weave::unsqueeze(cx, widened(cx, in_slots(cx, flat(*sample_weights), bags)), {2});
   return padded_results({cx.cast(pool_bags(cx, rows, bags.in_use, mode), weight.dtype())}, 4);
 }
@@ -60,10 +61,15 @@ Arg embedding_bag_kernel(Context& cx, const AllArguments& arguments) {
                        padding_index < 0 ? std::nullopt : std::optional(padding_index));
 }
 
+Arg embedding_bag_of_rows(Context& cx, Value weight, Value indices, std::int64_t mode) {
+  constexpr std::array reductions{"ReduceSum", "ReduceMean", "ReduceMax"};
+  return padded_results({weave::reduce(cx, reductions.at(mode), pick(cx, weight, 0, indices), {1}, false)}, 4);
+}
+
 Value embedding_renorm(Context& cx, Value weight, Value indices, double max_norm, double order) {
   constexpr double margin = 1e-7;
   const Value used = weave::wrap_indices(cx, weave::reshape(cx, indices, {indices.numel()}), weight.size(0));
-  const Value rows = take(cx, weight, 0, used);
+  const Value rows = pick(cx, weight, 0, used);
   const Value norms = vector_norm(cx, rows, order, {1}, true);
   const Value capped = where(norms > max_norm, rows * (max_norm / (norms + margin)), rows);
   return weave::scatter_nd(cx, weight, weave::unsqueeze(cx, used, {1}), capped);
@@ -84,6 +90,9 @@ void add_embedding_bag(Pack& pack) {
   for (const char* name : {"aten::_embedding_bag", "aten::_embedding_bag_forward_only"}) {
     pack.op(name + with_defaults + ", int padding_idx=-1" + results).rule(since(9), embedding_bag_kernel);
   }
+  // Each row of `indices` is a bag, and none is empty. As in the operators above, only the first result has a value.
+  pack.op("weave::embedding_bag_of_rows(Tensor weight, Tensor indices, int mode" + results)
+      .rule(since(9), embedding_bag_of_rows);
   pack.op("aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor")
       .computes_in_float32()
       .rule(since(9), embedding_renorm);

@@ -73,7 +73,7 @@ Value grid_sample_by_gather(Context& cx, Value x, Value grid, std::string_view m
   const Sizes margins = joined({0, 0}, Sizes(axes, border));
   Value table = weave::move_axis(cx, weave::pad(cx, widened(cx, x), margins, margins), 1, -1);
   table = weave::reshape(cx, table, {product(sizes_before(table, -1)), x.size(1)});
-  Value samples = take(cx, table, 0, rows);
+  Value samples = pick(cx, table, 0, rows);
   if (weights) samples = sum_over(cx, samples * weave::unsqueeze(cx, weights, {3}), {2});
   return cx.cast(weave::move_axis(cx, weave::reshape(cx, samples, joined(leading, {x.size(1)})), -1, 1), x.dtype());
 }
@@ -102,7 +102,8 @@ Value affine_grid(Context& cx, Value theta, const Sizes& size, bool align_corner
   }
   homogeneous.push_back(weave::full(cx, column, 1, theta.dtype()));
   const Value points = weave::reshape(cx, weave::concat(cx, homogeneous, -1), {product(plane), axes + 1});
-  return weave::reshape(cx, matmul(cx, points, swap_last_axes(cx, theta)), joined(joined({theta.size(0)}, plane), {axes}));
+  return weave::reshape(cx, matmul(cx, points, swap_last_axes(cx, theta)),
+                        joined(joined({theta.size(0)}, plane), {axes}));
 }
 
 }  // namespace
@@ -112,7 +113,8 @@ void add_grid_sample(Pack& pack) {
   pack.op("weave::grid_sample(Tensor x, Tensor grid, str mode, str padding, bool align_corners) -> Tensor")
       .rule(since(9), grid_sample_by_gather);
   for (const std::string name : {"aten::grid_sampler", "aten::grid_sampler_2d", "aten::grid_sampler_3d"}) {
-    pack.op(name + "(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor")
+    pack.op(name +
+            "(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor")
         .rule(since(9), grid_sampler);
   }
   pack.op("aten::affine_grid_generator(Tensor theta, SymInt[] size, bool align_corners) -> Tensor")

@@ -1,19 +1,16 @@
 // What the families of neural-network layers share.
 #pragma once
 
-#include <numeric>
-#include <opweave/weave.hpp>
+#include "layout.hpp"
 
 namespace opweave::layers {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// first, first + 1 ... end - 1
-inline Ints axes_between(std::int64_t first, std::int64_t end) {
-  Ints axes(std::max<std::int64_t>(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
+using layout::all_known;
+using layout::count_up;
+using layout::flatten;
+using layout::pick;
 
 template <class T>
 std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
@@ -53,7 +50,7 @@ std::vector<T> per_axis(const std::vector<T>& values, std::int64_t axes) {
 
 /// Gives `x` trailing axes of size 1.
 inline Value with_trailing_axes(Context& cx, Value x, std::int64_t count) {
-  return weave::unsqueeze(cx, x, axes_between(x.rank(), x.rank() + count));
+  return weave::unsqueeze(cx, x, count_up(x.rank(), x.rank() + count));
 }
 
 /// Lets a vector with one element for each channel broadcast against `x`, which is [batch, channels, ...].
@@ -80,9 +77,6 @@ inline Value swap_last_axes(Context& cx, Value x) { return weave::move_axis(cx, 
 inline Value matmul(Context& cx, Value a, Value b) { return cx.op("MatMul", {a, b}); }
 inline Value linear(Context& cx, Value x, Value weight, Value bias) {
   return cx.call("aten::linear", {x, weight, bias});
-}
-inline Value take(Context& cx, Value x, std::int64_t axis, Value indices) {
-  return cx.op("Gather", {x, indices}, {{"axis", x.axis(axis)}});
 }
 inline Value sum_over(Context& cx, Value x, const Ints& axes, bool keepdim = false) {
   return weave::reduce(cx, "ReduceSum", x, axes, keepdim);

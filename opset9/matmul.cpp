@@ -71,8 +71,7 @@ Value bilinear(Context& cx, Value a, Value b, Value weight, std::optional<Value>
 
 Value trilinear(Context& cx, Value a, Value b, Value c, const Ints& a_axes, const Ints& b_axes, const Ints& c_axes,
                 const Ints& summed, std::int64_t /*unroll_dim*/) {
-  const Value all =
-      weave::unsqueeze(cx, a, a_axes) * weave::unsqueeze(cx, b, b_axes) * weave::unsqueeze(cx, c, c_axes);
+  const Value all = weave::unsqueeze(cx, a, a_axes) * weave::unsqueeze(cx, b, b_axes) * weave::unsqueeze(cx, c, c_axes);
   return sum_over(cx, all, summed);
 }
 
@@ -85,8 +84,8 @@ Value grouped_rows(Context& cx, Value x, Value matrices, Value offsets) {
   Values parts;
   SymInt start = 0;
   for (std::int64_t group = 0; group < *matrices.size(0); ++group) {
-    const SymInt end = cx.to_size(take(cx, cx.cast(offsets, i64), 0, cx.ints(group)));
-    const Value matrix = take(cx, matrices, 0, cx.tensor(group));
+    const SymInt end = cx.to_size(pick(cx, cx.cast(offsets, i64), 0, cx.ints(group)));
+    const Value matrix = pick(cx, matrices, 0, cx.tensor(group));
     parts.push_back(matmul(cx, weave::slice(cx, x, 0, start, end), matrix));
     start = end;
   }

@@ -6,7 +6,7 @@ namespace {
 
 using namespace layers;
 
-Ints last_axes(Value x, std::size_t count) { return axes_between(x.rank() - static_cast<std::int64_t>(count), x.rank()); }
+Ints last_axes(Value x, std::size_t count) { return count_up(x.rank() - static_cast<std::int64_t>(count), x.rank()); }
 
 Value affine(Context& cx, Value x, Parameter weight, Parameter bias) {
   if (weight) x = x * cx.cast(*weight, x.dtype());
@@ -19,7 +19,7 @@ Value layer_norm_formula(Context& cx, Value x, const Ints& axes, Parameter weigh
 }
 
 Value expand_layer_norm(Context& cx, Value x, Value weight, Parameter bias) {
-  const Ints axes = axes_between(x.axis(cx.attribute("axis").value_or<std::int64_t>(-1)), x.rank());
+  const Ints axes = count_up(x.axis(cx.attribute("axis").value_or<std::int64_t>(-1)), x.rank());
   return layer_norm_formula(cx, x, axes, weight, bias, cx.attribute("epsilon").value_or(1e-5));
 }
 
@@ -27,9 +27,10 @@ Value layer_norm(Context& cx, Value x, const Sizes& shape, Parameter weight, Par
   // LayerNormalization accumulates in float32 at most.
   if (x.dtype() == f64) return layer_norm_formula(cx, x, last_axes(x, shape.size()), weight, bias, eps);
   const DType dtype = parameter_dtype(x, {weight, bias});
-  const Value y = cx.op("LayerNormalization",
-                        {cx.cast(x, dtype), or_full(cx, weight, shape, 1, dtype), bias ? cx.cast(*bias, dtype) : Value()},
-                        {{"axis", -std::ssize(shape)}, {"epsilon", eps}});
+  const Value y =
+      cx.op("LayerNormalization",
+            {cx.cast(x, dtype), or_full(cx, weight, shape, 1, dtype), bias ? cx.cast(*bias, dtype) : Value()},
+            {{"axis", -std::ssize(shape)}, {"epsilon", eps}});
   return cx.cast(y, x.dtype());
 }
 
@@ -57,16 +58,19 @@ Value rms_norm_formula(Context& cx, Value x, const Ints& axes, Parameter weight,
 }
 
 Value expand_rms_norm(Context& cx, Value x, Value weight) {
-  const Ints axes = axes_between(x.axis(cx.attribute("axis").value_or<std::int64_t>(-1)), x.rank());
+  const Ints axes = count_up(x.axis(cx.attribute("axis").value_or<std::int64_t>(-1)), x.rank());
   return cx.cast(rms_norm_formula(cx, x, axes, weight, cx.attribute("epsilon").value_or(1e-5)), weight.dtype());
 }
 
 double rms_epsilon(Value x, std::optional<double> eps) {
-  return eps.value_or(x.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon());
+  return eps.value_or(x.dtype() == f64 ? std::numeric_limits<double>::epsilon()
+                                       : std::numeric_limits<float>::epsilon());
 }
 
 Value rms_norm(Context& cx, Value x, const Sizes& shape, Parameter weight, std::optional<double> eps) {
-  const auto by_formula = [&] { return rms_norm_formula(cx, x, last_axes(x, shape.size()), weight, rms_epsilon(x, eps)); };
+  const auto by_formula = [&] {
+    return rms_norm_formula(cx, x, last_axes(x, shape.size()), weight, rms_epsilon(x, eps));
+  };
   if (parameter_dtype(x, {weight}) != x.dtype()) return by_formula();
   const auto fused = [&] {
     return cx.call("weave::rms_norm", {x, or_full(cx, weight, shape, 1, x.dtype()), rms_epsilon(x, eps)});
@@ -101,7 +105,7 @@ Arg native_group_norm(Context& cx, Value x, Parameter weight, Parameter bias, Sy
 
 // Here a `dim` of -1 means the whole tensor, not the last axis.
 Value norm_except_dim(Context& cx, Value x, double order, std::int64_t dim) {
-  Ints axes = axes_between(0, x.rank());
+  Ints axes = count_up(0, x.rank());
   if (dim != -1) std::erase(axes, x.axis(dim));
   return axes.empty() ? cx.op("Abs", {x}) : vector_norm(cx, x, order, axes, dim != -1);
 }

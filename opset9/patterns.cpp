@@ -1,4 +1,4 @@
-// Layers that models spell out, and that some targets have one node for.
+// Layers that models spell out, and that have a shorter form as a whole.
 #include <opweave/pack.hpp>
 
 namespace opweave::opset9 {
@@ -146,11 +146,34 @@ Arg match_rotary_embedding(Context& cx, const AllArguments& sum) {
   return fused("weave::rotary_embedding", {x, table_of(cx, straight[1], x), table_of(cx, turned[1], x)});
 }
 
+// Bags of equal length: torch.nn.functional flattens a matrix of indices, and counts up the offsets of its rows
+
+bool equals_size(const Arg& value, SymInt size) {
+  if (value.kind() != OPW_SOURCE) return value.same_as(size);
+  const auto known = value.type().value;
+  return known && known->same_as(size);
+}
+
+Arg match_bags_of_rows(Context& cx, const AllArguments& bag) {
+  const Args& args = bag.items;
+  require(args[6].is_none() && args[7].is(0) && args[8].is_none());
+  require(!cx.uses_result(1) && !cx.uses_result(2) && !cx.uses_result(3));
+  const Producer flattened(cx, args[1]);
+  const Producer offsets(cx, args[2]);
+  require((flattened.is("aten::reshape") || flattened.is("aten::view")) && offsets.op == "aten::arange.start_step");
+  const Sizes matrix = shape_of(flattened.args[0]);
+  require(matrix.size() == 2 && offsets.args[0].is(0));
+  // No bag is empty: arange refuses a step of 0.
+  require(equals_size(offsets.args[1], product(matrix)) && equals_size(offsets.args[2], matrix[1]));
+  return fused("weave::embedding_bag_of_rows", {args[0], flattened.args[0], args[4]});
+}
+
 }  // namespace
 
 void add_patterns(Pack& pack) {
   pack.pattern("aten::mul.Tensor", match_rms_norm);
   pack.pattern("aten::add.Tensor", match_rotary_embedding);
+  pack.pattern("aten::embedding_bag.padding_idx", match_bags_of_rows);
 }
 
 }  // namespace opweave::opset9

@@ -18,13 +18,13 @@ Maxima max_over_windows(Context& cx, Value x, const Values& members, bool with_i
     indices = weave::expand(cx, weave::reshape(cx, weave::iota(cx, product(plane)), plane), x.shape());
   }
   for (std::int64_t axis = x.rank() - 1; axis >= 2; --axis) {
-    const Value candidates = take(cx, x, axis, members[axis - 2]);
+    const Value candidates = pick(cx, x, axis, members[axis - 2]);
     if (!with_indices) {
       x = cx.call("aten::amax", {candidates, Ints{axis + 1}});
       continue;
     }
     const auto [values, chosen] = cx.call<Maxima>("aten::max.dim", {candidates, axis + 1, true});
-    indices = weave::gather_elements(cx, take(cx, indices, axis, members[axis - 2]), axis + 1, chosen);
+    indices = weave::gather_elements(cx, pick(cx, indices, axis, members[axis - 2]), axis + 1, chosen);
     indices = weave::squeeze(cx, indices, {axis + 1});
     x = weave::squeeze(cx, values, {axis + 1});
   }
@@ -108,7 +108,7 @@ Value window_sums(Context& cx, Value x, const Windows& windows) {
   const Sizes counts = windows.counts(x);
   x = pad_spatial(cx, x, windows.before, windows.after);
   for (std::int64_t i = 0; i < windows.axes(); ++i) {
-    x = sum_over(cx, take(cx, x, i + 2, windows.positions(cx, i, counts[i])), {i + 3});
+    x = sum_over(cx, pick(cx, x, i + 2, windows.positions(cx, i, counts[i])), {i + 3});
   }
   return x;
 }
@@ -187,7 +187,7 @@ Value adaptive_average_along(Context& cx, Value x, std::int64_t axis, SymInt cou
   const AdaptiveWindows windows(cx, x.size(axis), count);
   const std::int64_t later = x.rank() - 1 - axis;
   const Value inside = with_trailing_axes(cx, windows.positions < windows.ends, later);
-  const Value sums = sum_over(cx, where(inside, take(cx, x, axis, windows.members()), 0), {axis + 1});
+  const Value sums = sum_over(cx, where(inside, pick(cx, x, axis, windows.members()), 0), {axis + 1});
   const Value widths = cx.cast(weave::squeeze(cx, windows.ends - windows.starts, {1}), x.dtype());
   return sums / with_trailing_axes(cx, widths, later);
 }
@@ -196,7 +196,7 @@ Value adaptive_average(Context& cx, Value x, const Sizes& counts) {
   if (!is_floating(x.dtype())) decline("needs floats");
   if (is_global(counts)) {
     return cx.either([&] { return cx.op("GlobalAveragePool", {x}); },
-                     [&] { return mean_over(cx, x, axes_between(2, x.rank()), true); });
+                     [&] { return mean_over(cx, x, count_up(2, x.rank()), true); });
   }
   if (const auto windows = even_windows(x, counts)) {
     return all_are(windows->kernel, 1) ? x : average_pool(cx, x, *windows, false, false, {});
@@ -207,7 +207,7 @@ Value adaptive_average(Context& cx, Value x, const Sizes& counts) {
 }
 
 Maxima adaptive_max(Context& cx, Value x, const Sizes& counts, bool with_indices) {
-  if (is_global(counts) && !with_indices) return {weave::reduce(cx, "ReduceMax", x, axes_between(2, x.rank()), true), {}};
+  if (is_global(counts) && !with_indices) return {weave::reduce(cx, "ReduceMax", x, count_up(2, x.rank()), true), {}};
   if (const auto windows = even_windows(x, counts)) return max_pool(cx, x, *windows, false, with_indices);
   Values members;
   for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
@@ -255,9 +255,10 @@ Value max_pool2d_backward(Context& cx, const AllArguments& arguments) {
 void add_pools_of_rank(Pack& pack, std::int64_t axes) {
   const std::string n = std::to_string(axes);
   const std::string list = "int[" + n + "] ";
-  const std::string windows =
-      "(Tensor self, " + list + "kernel_size, " + list + "stride=[], " + list + (axes == 1 ? "padding=[0]" : "padding=0");
-  const std::string dilated = windows + ", " + list + (axes == 1 ? "dilation=[1]" : "dilation=1") + ", bool ceil_mode=False)";
+  const std::string windows = "(Tensor self, " + list + "kernel_size, " + list + "stride=[], " + list +
+                              (axes == 1 ? "padding=[0]" : "padding=0");
+  const std::string dilated =
+      windows + ", " + list + (axes == 1 ? "dilation=[1]" : "dilation=1") + ", bool ceil_mode=False)";
   pack.op("aten::max_pool" + n + "d" + dilated + " -> Tensor").rule(since(9), max_pool_rule(axes, false));
   pack.op("aten::max_pool" + n + "d_with_indices" + dilated + " -> (Tensor, Tensor)")
       .rule(since(9), max_pool_rule(axes, true));

@@ -26,7 +26,9 @@ Value from_hidden(Context& cx, const State& state, const Weights& weights) {
   return linear(cx, state[0], weights.hidden, weights.hidden_bias);
 }
 
-Values gates_of(Context& cx, Value all, int count) { return weave::split(cx, all, -1, Sizes(count, all.size(-1) / count)); }
+Values gates_of(Context& cx, Value all, int count) {
+  return weave::split(cx, all, -1, Sizes(count, all.size(-1) / count));
+}
 
 Value sigmoid(Context& cx, Value x) { return cx.op("Sigmoid", {x}); }
 Value tanh(Context& cx, Value x) { return cx.op("Tanh", {x}); }
@@ -73,18 +75,21 @@ Value stacked(Context& cx, const Kind& kind, const std::vector<Weights>& directi
     const Value gates = weights.*member;
     const SymInt width = gates.size(0) / std::ssize(kind.gate_order);
     Values ordered;
-    for (const std::int64_t gate : kind.gate_order) ordered.push_back(weave::slice(cx, gates, 0, width * gate, width * (gate + 1)));
+    for (const std::int64_t gate : kind.gate_order)
+      ordered.push_back(weave::slice(cx, gates, 0, width * gate, width * (gate + 1)));
     all.push_back(weave::unsqueeze(cx, weave::concat(cx, ordered, 0), {0}));
   }
   return weave::concat(cx, all, 0);
 }
 
-Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions) {
+Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first,
+                    const std::vector<Weights>& directions) {
   if (directions[0].projection) decline("LSTM has no projections");
   if (x.dtype() == f64) decline("onnxruntime registers float64 kernels that fail when they run");
   const auto all = [&](Value Weights::* member) { return stacked(cx, kind, directions, member); };
-  const Value bias =
-      directions[0].input_bias ? weave::concat(cx, {all(&Weights::input_bias), all(&Weights::hidden_bias)}, 1) : Value();
+  const Value bias = directions[0].input_bias
+                         ? weave::concat(cx, {all(&Weights::input_bias), all(&Weights::hidden_bias)}, 1)
+                         : Value();
   const SymInt width = directions[0].hidden.size(1);
   const SymInt count = std::ssize(directions);
   const Args results =
@@ -120,9 +125,11 @@ Layer direction_by_scan(Context& cx, Step step, Value x, const State& first, con
     return joined(state, {state[0]});
   });
   const Ints direction{backwards ? 1 : 0};
-  const Args results = cx.ops(
-      "Scan", first.size() + 1, joined(first, {from_input}),
-      {{"body", body}, {"num_scan_inputs", 1}, {"scan_input_directions", direction}, {"scan_output_directions", direction}});
+  const Args results = cx.ops("Scan", first.size() + 1, joined(first, {from_input}),
+                              {{"body", body},
+                               {"num_scan_inputs", 1},
+                               {"scan_input_directions", direction},
+                               {"scan_output_directions", direction}});
   Layer layer{cx.assume_shape(results.back().as<Value>(), joined({x.size(0)}, first[0].shape()))};
   for (std::size_t i = 0; i < first.size(); ++i) {
     layer.last.push_back(weave::unsqueeze(cx, cx.assume_shape(results[i].as<Value>(), first[i].shape()), {0}));
@@ -140,12 +147,13 @@ State concatenated(Context& cx, const std::vector<State>& states) {
   return all;
 }
 
-Layer layer_by_scan(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions) {
+Layer layer_by_scan(Context& cx, const Kind& kind, Value x, const State& first,
+                    const std::vector<Weights>& directions) {
   Values outputs;
   std::vector<State> lasts;
   for (std::size_t i = 0; i < directions.size(); ++i) {
     State own;
-    for (const Value& part : first) own.push_back(take(cx, part, 0, cx.tensor(i)));
+    for (const Value& part : first) own.push_back(pick(cx, part, 0, cx.tensor(i)));
     const Layer half = direction_by_scan(cx, kind.step, x, own, directions[i], i == 1);
     outputs.push_back(half.outputs);
     lasts.push_back(half.last);
@@ -160,7 +168,9 @@ std::vector<Weights> unpack(const Values& parameters, std::int64_t sets, bool ha
   if (each < plain) decline("has too few parameters");
   std::vector<Weights> all;
   for (std::int64_t i = 0; i < sets; ++i) {
-    const auto at = [&](std::int64_t offset, bool present) { return present ? parameters[(i * each) + offset] : Value(); };
+    const auto at = [&](std::int64_t offset, bool present) {
+      return present ? parameters[(i * each) + offset] : Value();
+    };
     all.push_back({at(0, true), at(1, true), at(2, has_biases), at(3, has_biases), at(plain, each > plain)});
   }
   return all;

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "interpolation.hpp"
 
@@ -90,7 +91,7 @@ Value nearest_along(Context& cx, Value x, const Axis& axis, bool exact, const Ax
   }
   const Value outputs = cx.cast(weave::iota(cx, axis.to), f32);
   const Value positions = cx.cast((exact ? outputs + 0.5 : outputs) * step, i64);
-  return take(cx, x, axis.index, at_most(cx, positions, axis.from - 1));
+  return pick(cx, x, axis.index, at_most(cx, positions, axis.from - 1));
 }
 
 Value nearest(Context& cx, Value x, const Axes& axes, bool exact) {
@@ -144,7 +145,7 @@ Value blend_along(Context& cx, Value x, const Axis& axis, Method method, bool al
   // With the taps before the outputs, the sum adds long rows, which runtimes do faster.
   const Value positions = cx.cast(clamped(cx, swap_last_axes(cx, taps.positions), 0, axis.from - 1), i64);
   const Value weights = with_trailing_axes(cx, swap_last_axes(cx, taps.weights), x.rank() - 1 - axis.index);
-  return sum_over(cx, take(cx, x, axis.index, positions) * weights, {axis.index});
+  return sum_over(cx, pick(cx, x, axis.index, positions) * weights, {axis.index});
 }
 
 // Whether Resize, which multiplies in float32, finds PyTorch's size from the factor.

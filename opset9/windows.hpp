@@ -46,7 +46,7 @@ inline Value pad_spatial(Context& cx, Value x, const Ints& before, const Ints& a
 inline Value patches(Context& cx, Value x, const Windows& windows) {
   const Sizes counts = windows.counts(x);
   x = pad_spatial(cx, x, windows.before, windows.after);
-  for (std::int64_t i = windows.axes() - 1; i >= 0; --i) x = take(cx, x, i + 2, windows.positions(cx, i, counts[i]));
+  for (std::int64_t i = windows.axes() - 1; i >= 0; --i) x = pick(cx, x, i + 2, windows.positions(cx, i, counts[i]));
   Ints order{0, 1};
   for (const std::int64_t first : {3, 2}) {
     for (std::int64_t i = 0; i < windows.axes(); ++i) order.push_back(first + (2 * i));
