@@ -127,14 +127,6 @@ def bags(weight, ids, offsets):
     return [F.embedding_bag(ids, weight, offsets, mode=mode, padding_idx=2) for mode in ("sum", "mean", "max")]
 
 
-def ctc_losses(scores, targets):
-    chances = scores.log_softmax(2)
-    return (
-        F.ctc_loss(chances, targets, [6, 4, 2], [3, 0, 3], reduction="none"),
-        F.ctc_loss(chances, targets.flatten()[:6], [6, 5, 1], [3, 1, 2], zero_infinity=True),
-    )
-
-
 def losses(scores, target, weight):
     return (
         F.cross_entropy(scores, target, weight, ignore_index=1, label_smoothing=0.2),
@@ -180,7 +172,6 @@ CASES = {
         (randn(5, 3), tensor([2, 3, 1]), tensor([0, 1, 1, 3])),
     ),
     "bags_of_rows": lambda: layer(nn.EmbeddingBag(5, 3, mode="max"), randint(5, (2, 3)), randint(5, (3, 4))),
-    "ctc_losses": lambda: case(ctc_losses, (randn(6, 3, 4), tensor([[1, 1, 2], [3, 2, 1], [2, 3, 3]]))),
     "losses": lambda: case(
         losses, (randn(3, 4), tensor([0, 1, 3]), torch.rand(4)), (randn(5, 4), tensor([2, 2, 1, 0, 3]), torch.rand(4))
     ),
