@@ -13,7 +13,7 @@ using Changes = std::set<std::pair<std::string, int>>;
 Changes classified(opw_entry_kind kind) {
   Changes changes;
   for (const char* name : {"opset10.so", "opset18.so"}) {
-    const std::shared_ptr<Plugin> pack = load_plugin(std::filesystem::path(OPWEAVE_PLUGIN_FOLDER) / name);
+    const std::shared_ptr<Plugin> pack = load_plugin(std::filesystem::path(OPWEAVE_PLUGIN_DIR) / name);
     for (const Entry& entry : pack->entries) {
       if (entry.kind == kind) changes.emplace(entry.name, entry.since);
     }
