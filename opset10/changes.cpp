@@ -34,7 +34,7 @@ void add_extended_operators(Pack& pack) {
   // Further dtypes and optional attributes.
   pack.harmless(since(12), {"ArgMax", "ArgMin", "Clip", "Constant", "GatherND", "Max", "MaxPool", "Min", "Pow",
                             "ReduceMax", "ReduceMin"});
-  // Mostly bfloat16. Erf loses the integers and Resize a mode, which the check of each node notices.
+  // Mostly bfloat16. Erf loses the integers, which the check of each node notices.
   pack.harmless(since(13), {"Abs", "Add", "ArgMax", "ArgMin", "Cast", "Ceil", "Clip", "Concat", "Constant",
                             "DepthToSpace", "DequantizeLinear", "Div", "Dropout", "Equal", "Erf", "Exp", "Expand",
                             "Flatten", "Floor", "Gather", "GatherElements", "GatherND", "Gemm", "Greater", "Identity",
@@ -42,11 +42,13 @@ void add_extended_operators(Pack& pack) {
                             "MeanVarianceNormalization", "Min", "Mod", "Mul", "Neg", "NegativeLogLikelihoodLoss",
                             "NonZero", "Pad", "Pow", "QuantizeLinear", "Reciprocal", "ReduceL1", "ReduceL2",
                             "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd",
-                            "ReduceSumSquare", "Relu", "Reshape", "Resize", "ScatterElements", "ScatterND", "Shape",
+                            "ReduceSumSquare", "Relu", "Reshape", "ScatterElements", "ScatterND", "Shape",
                             "Sigmoid", "Sign", "Size", "Slice", "SoftmaxCrossEntropyLoss", "SpaceToDepth", "Sqrt",
                             "Sub", "Sum", "Tanh", "Tile", "Transpose"});
   // Further dtypes, and attributes whose defaults keep the old meaning.
   pack.harmless(since(14), {"Add", "CumSum", "Div", "GRU", "Identity", "LSTM", "Mul", "RNN", "Relu", "Reshape", "Sub"});
+  // BatchNormalization's outputs for training change; rules emit it for inference only.
+  pack.harmless(since(14), {"BatchNormalization"});
   // Further dtypes, and a range for Shape.
   pack.harmless(since(15), {"BatchNormalization", "Pow", "Shape"});
   // Further dtypes, and reductions for the scatters.

@@ -36,6 +36,8 @@ void add_extended_operators(Pack& pack) {
                             "Mish", "Multinomial", "NegativeLogLikelihoodLoss", "RNN", "RandomNormal",
                             "RandomNormalLike", "RandomUniform", "RandomUniformLike", "RoiAlign", "Round", "Selu",
                             "Sin", "Sinh", "Softplus", "Softsign", "Tan", "ThresholdedRelu"});
+  // These two now drop a last window that starts in the padding, as runtimes always did.
+  pack.harmless(since(22), {"AveragePool", "MaxPool"});
   // Float4, and optional attributes.
   pack.harmless(since(23), {"Cast", "CastLike", "Constant", "ConstantOfShape", "DequantizeLinear", "Flatten",
                             "Identity", "If", "Loop", "Pad", "QuantizeLinear", "Reshape", "Scan", "Shape", "Size",

@@ -4,13 +4,14 @@
 #include <opweave/config.hpp>
 
 #include "graph/graph.hpp"
+#include "plugins/registry.hpp"
 #include "source/program.hpp"
 #include "target/target.hpp"
 
 namespace opweave::core {
 
-/// Applies `cut` and `expose`. Wrapper blocks are inlined by now, and writes are still in the program.
-void select_outputs(Program& program, const Config& config);
+/// Applies `cut` and `expose`. The program is as it was read, with its writes.
+void select_outputs(Program& program, const Registry& registry, const Config& config);
 
 /// Applies the new names, `float16`, `int32` and `metadata` to a tidy model.
 void shape_interface(Model& model, const Target& target, const Config& config);

@@ -11,12 +11,35 @@ namespace {
 /// Copies a tensor, so that a later write to it does not reach the output. The base pack declares it.
 constexpr std::string_view snapshot_op = "weave::snapshot";
 
-/// A value as it is after one of the main block's nodes.
+/// A node, in the order in which the program runs. A wrapper, such as torch.no_grad(), follows the nodes of its block.
+struct Step {
+  Block* block;
+  std::size_t index;
+  const Block* wrapped = nullptr;
+
+  [[nodiscard]] SourceNode& node() const { return block->nodes[index]; }
+};
+using Steps = std::vector<Step>;
+
+/// A value as it is after a step.
 struct Tap {
   std::string name;
   SourceId value;
   std::size_t after;
 };
+
+void add_steps(Steps& steps, Program& program, Block& block, const Registry& registry) {
+  for (std::size_t i = 0; i < block.nodes.size(); ++i) {
+    Block* wrapped = nullptr;
+    if (registry.entry(registry.declared(block.nodes[i].op), OPW_ENTRY_INLINE) != nullptr) {
+      for (const Argument& argument : block.nodes[i].arguments) {
+        if (argument.value.kind == OPW_BLOCK) wrapped = &program.blocks[id_of(argument.value)];
+      }
+    }
+    if (wrapped != nullptr) add_steps(steps, program, *wrapped, registry);
+    steps.push_back({&block, i, wrapped});
+  }
+}
 
 bool may_be_tensor(const Program& program, SourceId id) {
   const opw_kind kind = program.values[id].type.kind;
@@ -48,28 +71,32 @@ void mark_reads(const Program& program, const Datum& datum, std::vector<bool>& r
 }
 
 /// By id, the values that the rest of the program computes with.
-std::vector<bool> read_outside(const Program& program, std::string_view module) {
+std::vector<bool> read_outside(const Program& program, const Steps& steps, std::string_view module) {
   std::vector<bool> read(program.values.size());
   for (const ProgramOutput& output : program.outputs) mark_reads(program, output.value, read);
-  for (const SourceNode& node : program.blocks.front().nodes) {
+  for (const Step& step : steps) {
+    const SourceNode& node = step.node();
     // torch.export asks for a size, or asserts one, wherever it is first known: that is no use of the tensor.
     if (is_within(node.meta("module"), module) || tensors_of(program, node).empty()) continue;
-    for (const Argument& argument : node.arguments) mark_reads(program, argument.value, read);
+    for (const Argument& argument : node.arguments) {
+      if (step.wrapped == nullptr || argument.value.kind != OPW_BLOCK) mark_reads(program, argument.value, read);
+    }
+    if (step.wrapped == nullptr) continue;
+    for (const Datum& output : step.wrapped->outputs) mark_reads(program, output, read);
   }
   return read;
 }
 
 /// A program does not record what a module returned, so these are its tensors that are used outside it.
-std::vector<Tap> results_of_module(const Program& program, const std::string& module) {
-  const std::vector<SourceNode>& nodes = program.blocks.front().nodes;
-  const std::vector<bool> read = read_outside(program, module);
+std::vector<Tap> results_of_module(const Program& program, const Steps& steps, const std::string& module) {
+  const std::vector<bool> read = read_outside(program, steps, module);
   std::vector<Tap> taps;
   std::vector<Tap> last;
   std::size_t call = 0;  // the first tap of the call in hand
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const std::vector<SourceId> tensors = tensors_of(program, nodes[i]);
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const std::vector<SourceId> tensors = tensors_of(program, steps[i].node());
     if (tensors.empty()) continue;
-    if (!is_within(nodes[i].meta("module"), module)) {
+    if (!is_within(steps[i].node().meta("module"), module)) {
       call = taps.size();
       continue;
     }
@@ -83,54 +110,61 @@ std::vector<Tap> results_of_module(const Program& program, const std::string& mo
   return taps.empty() ? last : taps;
 }
 
-std::vector<Tap> results_of_node(const Program& program, const std::string& name) {
-  const std::vector<SourceNode>& nodes = program.blocks.front().nodes;
+/// Names are unique only within a block, so the first one counts.
+std::vector<Tap> results_of_node(const Program& program, const Steps& steps, const std::string& name) {
   std::vector<Tap> taps;
-  for (std::size_t i = 0; i < nodes.size() && taps.empty(); ++i) {
-    for (const SourceId id : results_of(nodes[i])) {
-      if (nodes[i].name == name || program.values[id].name == name) taps.push_back({name, id, i});
+  for (std::size_t i = 0; i < steps.size() && taps.empty(); ++i) {
+    for (const SourceId id : results_of(steps[i].node())) {
+      if (steps[i].node().name == name || program.values[id].name == name) taps.push_back({name, id, i});
     }
   }
   return taps;
 }
 
-[[noreturn]] void reject_unknown(const Program& program, const std::string& name, std::string_view verb) {
+[[noreturn]] void reject_unknown(const Steps& steps, const std::string& name, std::string_view verb) {
   std::set<std::string> names;
-  for (const SourceNode& node : program.blocks.front().nodes) add_modules(names, node.meta("module"));
+  for (const Step& step : steps) add_modules(names, step.node().meta("module"));
   // A model is often saved inside a wrapper, which its author forgets to name.
   const auto wrapped = std::ranges::find_if(names, [&](const std::string& path) { return path.ends_with('.' + name); });
   std::string hint = wrapped != names.end() ? cat("; did you mean '", *wrapped, "'?") : "";
-  for (const SourceNode& node : program.blocks.front().nodes) names.emplace(node.name);
+  for (const Step& step : steps) names.emplace(step.node().name);
   if (hint.empty()) hint = suggestion(name, {names.begin(), names.end()});
   throw Stop(Diagnostic::bad_interface,
              cat("cannot ", verb, " '", name, "': no module or value of that name computes anything", hint));
 }
 
-void add_taps(std::vector<Tap>& taps, const Program& program, const std::string& name, std::string_view verb) {
-  std::vector<Tap> found = results_of_module(program, name);
-  if (found.empty() && !name.empty()) found = results_of_node(program, name);
-  if (found.empty()) reject_unknown(program, name, verb);
+void add_taps(std::vector<Tap>& taps, const Program& program, const Steps& steps, const std::string& name, std::string_view verb) {
+  std::vector<Tap> found = results_of_module(program, steps, name);
+  if (found.empty() && !name.empty()) found = results_of_node(program, steps, name);
+  if (found.empty()) reject_unknown(steps, name, verb);
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (found.size() > 1) found[i].name += cat('_', i);
     if (std::ranges::count(taps, found[i].name, &Tap::name) == 0) taps.push_back(found[i]);
   }
 }
 
-/// Drops the outputs, and every node from `end` on, with the updates that those compute.
-void truncate(Program& program, std::size_t end) {
-  std::vector<SourceNode>& nodes = program.blocks.front().nodes;
+/// Drops the outputs, and the steps from `end` on, with the updates that those compute. The wrappers around the last
+/// step stay, without results.
+void truncate(Program& program, const Steps& steps, std::size_t end) {
   std::vector<bool> dropped(program.values.size());
-  for (const SourceNode& node : std::span(nodes).subspan(end)) {
-    for (const SourceId id : results_of(node)) dropped[id] = true;
+  for (const Step& step : std::span(steps).subspan(end)) {
+    for (const SourceId id : results_of(step.node())) dropped[id] = true;
   }
-  nodes.resize(end);
+  Block* block = steps[end - 1].block;
+  block->nodes.resize(steps[end - 1].index + 1);
+  for (const Step& step : std::span(steps).subspan(end)) {
+    if (step.wrapped != block) continue;
+    block->outputs.clear();
+    step.node().results.clear();
+    block = step.block;
+    block->nodes.resize(step.index + 1);
+  }
   program.outputs.clear();
   std::erase_if(program.updates,
                 [&](const Update& update) { return update.value.kind == OPW_SOURCE && dropped[id_of(update.value)]; });
 }
 
-void add_outputs(Program& program, const std::vector<Tap>& taps) {
-  std::vector<SourceNode>& nodes = program.blocks.front().nodes;
+void add_outputs(Program& program, const Steps& steps, const std::vector<Tap>& taps) {
   std::multimap<std::size_t, SourceNode, std::greater<>> snapshots;
   for (const Tap& tap : taps) {
     Datum output = source_datum(tap.value);
@@ -146,18 +180,22 @@ void add_outputs(Program& program, const std::vector<Tap>& taps) {
     program.outputs.push_back({tap.name, output});
   }
   for (auto& [after, snapshot] : snapshots) {
-    nodes.insert(nodes.begin() + static_cast<std::ptrdiff_t>(after) + 1, std::move(snapshot));
+    std::vector<SourceNode>& nodes = steps[after].block->nodes;
+    nodes.insert(nodes.begin() + static_cast<std::ptrdiff_t>(steps[after].index) + 1, std::move(snapshot));
   }
 }
 
 }  // namespace
 
-void select_outputs(Program& program, const Config& config) {
+void select_outputs(Program& program, const Registry& registry, const Config& config) {
+  if (config.cut.empty() && config.expose.empty()) return;
+  Steps steps;
+  add_steps(steps, program, program.blocks.front(), registry);
   std::vector<Tap> taps;
-  for (const std::string& name : config.cut) add_taps(taps, program, name, "cut at");
-  for (const std::string& name : config.expose) add_taps(taps, program, name, "expose");
-  if (!config.cut.empty()) truncate(program, std::ranges::max(taps, {}, &Tap::after).after + 1);
-  add_outputs(program, taps);
+  for (const std::string& name : config.cut) add_taps(taps, program, steps, name, "cut at");
+  for (const std::string& name : config.expose) add_taps(taps, program, steps, name, "expose");
+  if (!config.cut.empty()) truncate(program, steps, std::ranges::max(taps, {}, &Tap::after).after + 1);
+  add_outputs(program, steps, taps);
 }
 
 }  // namespace opweave::core

@@ -1,0 +1,116 @@
+// opweave inspect
+#include <algorithm>
+#include <map>
+#include <opweave/inspection.hpp>
+#include <set>
+
+#include "command.hpp"
+#include "report/json.hpp"
+#include "support/text.hpp"
+
+namespace opweave::cli {
+namespace {
+
+using core::cat;
+using core::Json;
+using Rows = std::vector<std::vector<std::string>>;
+
+std::set<int> convertible(const Inspection& inspection) {
+  std::set<int> opsets;
+  for (const OpsetOutcome& outcome : inspection.opsets) {
+    if (outcome.blockers.empty()) opsets.insert(outcome.opset);
+  }
+  return opsets;
+}
+
+Json json_of_inspection(const Inspection& inspection) {
+  std::vector<Json> blocked;
+  for (const auto& [opset, blockers] : inspection.opsets) {
+    if (!blockers.empty()) blocked.push_back(Json::object({{"opset", opset}, {"problems", core::json_of(blockers)}}));
+  }
+  return Json::object({{"model", inspection.model},
+                       {"inputs", core::json_of(inspection.inputs)},
+                       {"outputs", core::json_of(inspection.outputs)},
+                       {"operators", core::json_of(inspection.operators)},
+                       {"opsets", Json::array(convertible(inspection), [](int opset) { return Json(opset); })},
+                       {"blocked", Json::array(blocked)},
+                       {"problems", core::json_of(inspection.problems)}});
+}
+
+/// "9, 11-26".
+std::string ranges_of(const std::set<int>& opsets) {
+  std::vector<std::string> ranges;
+  for (const int first : opsets) {
+    if (opsets.contains(first - 1)) continue;
+    int last = first;
+    while (opsets.contains(last + 1)) ++last;
+    ranges.push_back(last > first ? cat(first, '-', last) : cat(first));
+  }
+  return core::join(ranges, ", ");
+}
+
+std::string ports_table(const std::string& title, const std::vector<Port>& ports) {
+  Rows rows{{title, "TYPE"}};
+  for (const Port& port : ports) rows.push_back({port.name, cat(port.dtype, '[', core::join(port.shape, ", "), ']')});
+  return table_of(rows);
+}
+
+std::string operators_table(std::vector<OperatorCount> operators) {
+  std::ranges::stable_sort(operators, std::greater<>(), &OperatorCount::count);
+  Rows rows{{"OPERATOR", "COUNT"}};
+  for (const OperatorCount& op : operators) rows.push_back({op.op, cat(op.count)});
+  return table_of(rows);
+}
+
+/// What the first rule that could run had to say, as the message only names the operator.
+std::string reason_of(const Problem& problem) {
+  const auto ran = std::ranges::find_if(problem.rules_tried, [](const Attempt& a) { return a.why != Loss::opset; });
+  if (ran != problem.rules_tried.end()) return ran->detail;
+  return problem.rules_tried.empty() ? problem.message : problem.rules_tried.back().detail;
+}
+
+std::string blockers_table(const Inspection& inspection) {
+  std::map<std::pair<std::string, std::string>, std::set<int>> opsets_by_cause;
+  for (const auto& [opset, blockers] : inspection.opsets) {
+    for (const Problem& problem : blockers) opsets_by_cause[{problem.op, reason_of(problem)}].insert(opset);
+  }
+  Rows rows{{"NOT AT", "OPERATOR", "REASON"}};
+  for (const auto& [cause, opsets] : opsets_by_cause) {
+    rows.push_back({ranges_of(opsets), cause.first.empty() ? "-" : cause.first, cause.second});
+  }
+  return opsets_by_cause.empty() ? "" : '\n' + table_of(rows);
+}
+
+std::string text_of(const Inspection& inspection) {
+  const std::set<int> opsets = convertible(inspection);
+  const std::string where =
+      opsets.empty() ? "no opset" : cat(opsets.size() > 1 ? "opsets " : "opset ", ranges_of(opsets));
+  return cat(ports_table("INPUT", inspection.inputs), '\n', ports_table("OUTPUT", inspection.outputs), '\n',
+             operators_table(inspection.operators), "\nConverts at ", where, ".\n", blockers_table(inspection));
+}
+
+Status run(const Invocation& invocation) {
+  const Exporter exporter(Catalog::discover(invocation.config), invocation.config);
+  const Inspection inspection = exporter.inspect(invocation.value("model"));
+  const Status status = conclude(invocation, inspection.problems);
+  if (invocation.json()) {
+    print(json_of_inspection(inspection).document());
+  } else if (status == done) {
+    print(text_of(inspection));
+  }
+  return status;
+}
+
+}  // namespace
+
+Command inspect_command() {
+  std::vector<std::string> options = rule_options();
+  options.insert(options.end(), {"program", "shapes", "dtypes", "cut", "expose"});
+  return {{"inspect",
+           "Show a program's inputs, outputs and operators, and the opsets at which it converts",
+           {{"model", "MODEL", "", "A file from torch.export.save"}}},
+          options,
+          run};
+}
+
+}  // namespace opweave::cli

@@ -1,0 +1,94 @@
+// Tries a model at every opset, and writes nothing.
+#include <algorithm>
+#include <opweave/inspection.hpp>
+
+#include "host/conversion.hpp"
+#include "host/export_run.hpp"
+#include "stages/stages.hpp"
+#include "support/text.hpp"
+
+namespace opweave {
+namespace core {
+namespace {
+
+bool is_error(const Problem& problem) { return problem.severity == Severity::error; }
+
+std::vector<OperatorCount> count_operators(const Program& program, const Registry& registry) {
+  std::map<std::string_view, std::size_t> counts;
+  for (const Block& block : program.blocks) {
+    for (const SourceNode& node : block.nodes) ++counts[node.op];
+  }
+  std::vector<OperatorCount> operators;
+  for (const auto& [op, count] : counts) {
+    const Entry* declaration = registry.entry(registry.declared(op), OPW_ENTRY_OPERATOR);
+    operators.push_back({std::string(op), declaration != nullptr ? declaration->plugin->name : "", count});
+  }
+  return operators;
+}
+
+Port recorded_port(std::string name, const Program& program, SourceId id) {
+  const RecordedType& type = program.values[id].type;
+  Port port{std::move(name), std::string(name_of(type.kind == OPW_SIZE ? i64 : type.dtype)), {}};
+  for (const std::optional<Sym>& size : type.shape.value_or(RecordedDims{})) {
+    port.shape.push_back(size ? substitute(*size, program.bindings).value_or(*size).text() : "?");
+  }
+  return port;
+}
+
+void describe_program(const Program& program, Inspection& inspection) {
+  for (const ProgramInput& input : program.inputs) {
+    inspection.inputs.push_back(recorded_port(input.name, program, input.value));
+  }
+  for (const ProgramOutput& output : program.outputs) {
+    for_each_source(output.value, [&](SourceId id) {
+      const std::string name = output.name.empty() ? cat(inspection.outputs.size()) : output.name;
+      inspection.outputs.push_back(recorded_port(name, program, id));
+    });
+  }
+}
+
+std::vector<Problem> blockers_at(int opset, const Exporter::State& exporter, const Program& program,
+                                 Inspection& inspection) {
+  std::vector<Problem> problems;
+  report_failures(problems, [&] {
+    const Conversion conversion = convert(exporter, program, opset);
+    problems = std::move(conversion.lowered->problems);
+    if (!conversion.ok()) return;
+    inspection.inputs = input_ports(conversion.lowered->model);
+    inspection.outputs = output_ports(conversion.lowered->model);
+  });
+  std::erase_if(problems, std::not_fn(is_error));
+  return problems;
+}
+
+void examine(const Exporter::State& exporter, const std::filesystem::path& model, Inspection& inspection) {
+  const std::vector<int> opsets = possible_opsets(exporter);
+  if (opsets.empty()) make_target(exporter, exporter.opset);  // says which pack is missing
+  const Registry& registry = exporter.registry.value();
+  const std::shared_ptr<const Input> input = Input::open(model);
+  // The stages rewrite the program, and a user wants to see the operators that the file holds.
+  inspection.operators = count_operators(read_program(registry, input, exporter.config), registry);
+
+  std::vector<Problem> problems;
+  const Program program = prepare(exporter, input, problems);
+  std::vector<Problem> everywhere;
+  for (Problem& problem : problems) (is_error(problem) ? everywhere : inspection.problems).push_back(std::move(problem));
+  describe_program(program, inspection);
+  for (const int opset : opsets) {
+    inspection.opsets.push_back(
+        {opset, everywhere.empty() ? blockers_at(opset, exporter, program, inspection) : everywhere});
+  }
+}
+
+}  // namespace
+}  // namespace core
+
+Inspection Exporter::inspect(const std::filesystem::path& model) const {
+  Inspection inspection{.model = model.string(), .problems = state_->problems};
+  if (std::ranges::none_of(inspection.problems, core::is_error)) {
+    core::report_failures(inspection.problems, [&] { core::examine(*state_, model, inspection); });
+  }
+  return inspection;
+}
+
+}  // namespace opweave
