@@ -32,6 +32,7 @@ struct Command {
 };
 
 Command export_command();
+Command inspect_command();
 Command packs_command();
 Command ops_command();
 Command explain_command();

@@ -10,7 +10,9 @@ namespace {
 
 using core::cat;
 
-std::vector<Command> all_commands() { return {export_command(), packs_command(), ops_command(), explain_command()}; }
+std::vector<Command> all_commands() {
+  return {export_command(), inspect_command(), packs_command(), ops_command(), explain_command()};
+}
 
 std::vector<Flag> verbosity_flags() {
   return {{"verbose", "-v,--verbose", "", "Log each stage, and list every place where a problem occurs"},

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <opweave/config.hpp>
+#include <opweave/inspection.hpp>
 #include <opweave/report.hpp>
 #include <string>
 #include <vector>
@@ -72,6 +73,8 @@ class OPW_EXPORT Exporter {
 
   /// After a failure there is no new model, and an older one is untouched.
   [[nodiscard]] Report run(const std::filesystem::path& model, const std::filesystem::path& output) const;
+  /// Tries every opset, and writes nothing.
+  [[nodiscard]] Inspection inspect(const std::filesystem::path& model) const;
 
   struct State;
 

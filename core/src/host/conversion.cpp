@@ -1,5 +1,6 @@
 #include "host/conversion.hpp"
 
+#include "interface/interface.hpp"
 #include "stages/stages.hpp"
 #include "tidy/tidy.hpp"
 
@@ -9,6 +10,7 @@ Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> in
   const Registry& registry = exporter.registry.value();
   Program program = read_program(registry, std::move(input), exporter.config);
   settle_inputs(program, exporter.config, problems);
+  select_outputs(program, registry, exporter.config);
   functionalize(program, registry, problems);
   fuse(program, registry);
   return program;
@@ -24,6 +26,7 @@ Conversion convert(const Exporter::State& exporter, const Program& program, int 
   if (!conversion.ok()) return conversion;
   Model& model = conversion.lowered->model;
   tidy(model, *conversion.target);
+  shape_interface(model, *conversion.target, config);
   conversion.target->check_model(model);
   return conversion;
 }

@@ -3,24 +3,18 @@
 #include <algorithm>
 
 #include "host/conversion.hpp"
+#include "host/ports.hpp"
 #include "support/text.hpp"
 #include "write/writer.hpp"
 
 namespace opweave::core {
 namespace {
 
-Port port_of(std::string name, const Type& type) {
-  Port port{std::move(name), std::string(name_of(type.dtype)), {}};
-  for (const Sym dim : type.dims.value_or(Dims{})) port.shape.push_back(dim.text());
-  return port;
-}
-
 void describe_model(Lowered& lowered, Report& report) {
   const Model& model = lowered.model;
   report.ir_version = ir_version(model);
-  for (const Value* input : model.main().inputs) report.inputs.push_back(port_of(input->name, input->type));
-  for (std::size_t i = 0; i < model.output_names.size(); ++i)
-    report.outputs.push_back(port_of(model.output_names[i], model.main().outputs[i]->type));
+  report.inputs = input_ports(model);
+  report.outputs = output_ports(model);
   std::map<std::pair<std::string, std::string_view>, std::size_t> counts;
   for_each_node(model.main(), [&](const Node& node) {
     std::string op = node.domain.empty() ? node.op : cat(node.domain, "::", node.op);

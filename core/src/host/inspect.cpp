@@ -3,7 +3,7 @@
 #include <opweave/inspection.hpp>
 
 #include "host/conversion.hpp"
-#include "host/export_run.hpp"
+#include "host/ports.hpp"
 #include "stages/stages.hpp"
 #include "support/text.hpp"
 
@@ -72,7 +72,8 @@ void examine(const Exporter::State& exporter, const std::filesystem::path& model
   std::vector<Problem> problems;
   const Program program = prepare(exporter, input, problems);
   std::vector<Problem> everywhere;
-  for (Problem& problem : problems) (is_error(problem) ? everywhere : inspection.problems).push_back(std::move(problem));
+  for (Problem& problem : problems)
+    (is_error(problem) ? everywhere : inspection.problems).push_back(std::move(problem));
   describe_program(program, inspection);
   for (const int opset : opsets) {
     inspection.opsets.push_back(
