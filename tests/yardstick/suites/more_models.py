@@ -81,12 +81,12 @@ CASES: Suite = {
     "unet": unet,
     # timm
     "mlp_mixer": lambda: from_timm("mixer_s16_224", 64, img_size=64),
-    "poolformer": lambda: from_timm("poolformer_s12", 64, depths=[1, 1, 1, 1], dims=[16, 16, 32, 32]),
+    "poolformer": lambda: images(timm.models.MetaFormer(depths=(1, 1), dims=(16, 32), num_classes=10), 64, 96),
     "nfnet": lambda: from_timm("test_nfnet", 64),
     "levit": lambda: from_timm("levit_128s", 64, img_size=64, depth=(1, 1, 1)),
     "xcit": lambda: from_timm("xcit_nano_12_p16_224", 64, img_size=64, depth=2),
     "eva02": lambda: from_timm("eva02_tiny_patch14_224", 56, img_size=56, depth=2),
-    "ghostnet": lambda: from_timm("ghostnetv2_100", 64, width=0.5),
+    "ghostnet": lambda: from_timm("ghostnetv2_100", 64),
     "edgenext": lambda: from_timm("edgenext_xx_small", 64, depths=(1, 2, 2, 2)),
     "resnest": lambda: from_timm("resnest14d", 64),
     # transformers

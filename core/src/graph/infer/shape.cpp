@@ -6,9 +6,9 @@
 namespace opweave::core::infer {
 namespace {
 
-/// Whether `size` stands on a run-time number, which may be -1, and not only on the sizes of tensors.
-bool may_be_negative(Sym size) {
-  return size.lowest() < 0 && std::ranges::any_of(symbols_in(size), [](Sym symbol) { return symbol.lowest() < 0; });
+/// Whether `size` may be -1 at run time. One that a tensor has cannot, whatever its formula allows.
+bool may_be_negative(Sym size, const Dims* from) {
+  return size.lowest() < 0 && (from == nullptr || std::ranges::count(*from, size) == 0);
 }
 
 /// An open size is taken at its word. Keeping a 0 in it from copying the input's size is the job of whoever emits it.
@@ -27,7 +27,7 @@ void reshape(const Inference& in) {
     } else if (size == 0 && zero_copies) {
       if (from != nullptr && i >= from->size()) in.fail("copies a size that its input lacks");
       size = from != nullptr ? (*from)[i] : in.unknown();
-    } else if (!size.known() && may_be_negative(size)) {
+    } else if (!size.known() && may_be_negative(size, from)) {
       size = in.unknown();
     }
   }
