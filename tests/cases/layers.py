@@ -39,6 +39,7 @@ def convolutions(x, w):
         F.conv2d(x, w, w[:, 0, 0, 0], stride=(2, 1), padding=(1, 2), dilation=(1, 2), groups=2),
         F.conv2d(x[0], w, padding="same", groups=2),
         F.conv_transpose2d(x, w, None, stride=(2, 3), padding=(2, 1), output_padding=(1, 0), groups=2),
+        F.conv_transpose2d(x, w, None, stride=2, output_padding=(2, 3), dilation=4),
     )
 
 
