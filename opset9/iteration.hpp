@@ -2,7 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <opweave/weave.hpp>
+
+#include "loops.hpp"
 
 namespace opweave::elementwise {
 
@@ -19,25 +20,13 @@ inline Value any_element(Context& cx, Value mask) {
   return weave::reduce(cx, "ReduceSum", weave::reshape(cx, cx.cast(mask, f32), {mask.numel()}), {0}, false) > 0;
 }
 
-/// Applies `step` while any element is unfinished, and at most `limit` times. Finished elements take the steps too.
-/// The parts of `state` are broadcast against each other, and must keep that shape.
-inline Values iterate(Context& cx, const Scalar& limit, Values state, const Step& step, const Unfinished& unfinished) {
-  state = broadcast(cx, state);
-  std::vector<Type> formals{{OPW_TENSOR, i64, Args{}}, {OPW_TENSOR, boolean, Args{}}};
-  Args inputs{cx.tensor(limit, i64), any_element(cx, unfinished(state))};
-  for (const Value& part : state) {
-    formals.push_back(Arg(part).type());
-    inputs.emplace_back(part);
-  }
-  const Arg body = cx.graph(formals, [&](const Args& arguments) {
-    const Values next = step(arguments[0].as<Value>(), Arg(Args(arguments.begin() + 2, arguments.end())).as<Values>());
-    Args outputs{any_element(cx, unfinished(next))};
-    outputs.insert(outputs.end(), next.begin(), next.end());
-    return outputs;
+/// Applies `step` once, and again while any element is unfinished, at most `limit` times in all. Finished elements
+/// take the steps too. The parts of `state` are broadcast against each other, and must keep that shape.
+inline Values iterate(Context& cx, SymInt limit, const Values& state, const Step& step, const Unfinished& unfinished) {
+  return opset9::loop_up_to(cx, limit, broadcast(cx, state), [&](Value index, const Values& before) {
+    const Values after = step(index, before);
+    return opset9::Turn{after, any_element(cx, unfinished(after))};
   });
-  const Args results = cx.ops("Loop", state.size(), inputs, {{"body", body}});
-  for (std::size_t i = 0; i < state.size(); ++i) state[i] = cx.assume_shape(results[i].as<Value>(), state[i].shape());
-  return state;
 }
 
 }  // namespace opweave::elementwise
