@@ -1,4 +1,5 @@
 // Random numbers. They have PyTorch's distributions, but come from the runtime's generator.
+#include "iteration.hpp"
 #include "sampling.hpp"
 
 namespace opweave::opset9 {
@@ -93,6 +94,36 @@ Value multinomial(Context& cx, Value weights, SymInt count, bool replacement) {
   return single ? weave::squeeze(cx, drawn, {0}) : drawn;
 }
 
+/// Bisects for the first count at which the distribution function, an incomplete gamma, passes a uniform draw.
+Value poisson(Context& cx, Value x) {
+  const Value rate = cast(x, f64);
+  const Value drawn = draw_uniform(cx, x.shape(), f64);
+  const Value reach = sqrt(rate) * 10 + 40;  // Less than 1e-20 of the mass lies further from the mean.
+  const auto step = [&](Value, const Values& bounds) -> Values {
+    const Value middle = floor((bounds[0] + bounds[1]) * 0.5);
+    const Value passed = cx.call("aten::igammac", {middle + 1, rate}) > drawn;
+    return {where(passed, bounds[0], middle + 1), where(passed, middle, bounds[1])};
+  };
+  const auto unfinished = [](const Values& bounds) { return bounds[0] < bounds[1]; };
+  return cast(iterate(cx, 64, {maximum(floor(rate - reach), 0), floor(rate + reach)}, step, unfinished)[1], x.dtype());
+}
+
+/// Marsaglia and Tsang's rejection method for the shape plus 1, which accepts 19 in 20, and then a step down.
+Value standard_gamma(Context& cx, Value x) {
+  const Value shape = at_least_float32(x);
+  const Value d = shape + 2.0 / 3;
+  const auto step = [&](Value, const Values& found) -> Values {
+    const Value z = randn(cx, x.shape(), d.dtype());
+    const Value offset = z / sqrt(d * 9);
+    const Value growth = offset * (offset * (offset + 3) + 3);  // (1 + offset)^3 - 1
+    const Value accepted = log(rand(cx, x.shape(), d.dtype())) < square(z) * 0.5 + d * (log1p(growth) - growth);
+    return {where(accepted & (found[0] < 0), d * (growth + 1), found[0])};
+  };
+  const Value above = iterate(cx, 100, {-d}, step, [](const Values& found) { return found[0] < 0; })[0];
+  const Value drawn = above * exp(-draw_exponential(cx, x.shape(), d.dtype()) / shape);
+  return maximum(cast(drawn, x.dtype()), format_of(x.dtype()).smallest_normal());
+}
+
 // Declarations
 
 constexpr const char* placement = "Layout? layout=None, Device? device=None, bool? pin_memory=None";
@@ -167,6 +198,8 @@ void add_random(Pack& pack) {
         "normal.float_Tensor(float mean, Tensor std"}) {
     declare(pack, head).promotes("mean std").rule(since(9), normal);
   }
+  pack.op("aten::poisson(Tensor self, Generator? generator=None) -> Tensor").rule(since(9), poisson);
+  pack.op("aten::_standard_gamma(Tensor self, Generator? generator=None) -> Tensor").rule(since(9), standard_gamma);
   declare(pack, "normal_(Tensor(a!) self, float mean=0., float std=1.", "Tensor(a!)")
       .twin(writes_self_with("aten::normal_functional"));
   declare(pack, "bernoulli_.float(Tensor(a!) self, float p=0.5", "Tensor(a!)")

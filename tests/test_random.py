@@ -3,8 +3,9 @@
 import onnxruntime
 import pytest
 import torch
-from sessions import run, save
 from torch.nn import functional as F
+
+from sessions import export_and_run, save_function
 
 COUNT = 20_000
 WEIGHTS = [0.1, 0.0, 0.6, 0.3]
@@ -29,20 +30,16 @@ SAMPLERS = {
     "exponential": lambda x: x.clone().exponential_(3),
     "cauchy": lambda x: x.clone().cauchy_(1, 2),
     "geometric": lambda x: x.clone().geometric_(0.3),
+    "poisson": lambda x: torch.poisson(x * 3.5),
+    "gamma": lambda x: torch._standard_gamma(x * 0.6),
     "bernoulli": lambda x: torch.bernoulli(x * 0.2),
     "bernoulli_in_place": lambda x: x.clone().bernoulli_(0.7),
-    "multinomial": lambda x: torch.multinomial(
-        x[:4] * torch.tensor(WEIGHTS), COUNT, replacement=True
-    ),
-    "second_of_a_race": lambda x: torch.multinomial(
-        x[:, None] * torch.tensor(WEIGHTS), 2
-    )[:, 1],
+    "multinomial": lambda x: torch.multinomial(x[:4] * torch.tensor(WEIGHTS), COUNT, replacement=True),
+    "second_of_a_race": lambda x: torch.multinomial(x[:, None] * torch.tensor(WEIGHTS), 2)[:, 1],
     "dropout": lambda x: F.dropout(x, 0.75),
     "dropout_in_place": lambda x: F.dropout(x.clone(), 0.5, inplace=True),
     "dropout_mask": lambda x: torch.native_dropout(x, 0.25, True)[1],
-    "channel_dropout": lambda x: (
-        F.dropout1d(x.view(100, -1, 1).expand(-1, -1, 3), 0.5).sum(2).flatten()
-    ),
+    "channel_dropout": lambda x: F.dropout1d(x.view(100, -1, 1).expand(-1, -1, 3), 0.5).sum(2).flatten(),
     "alpha_dropout": lambda x: F.alpha_dropout(x, 0.2, training=True).round(decimals=3),
     "rrelu": lambda x: F.rrelu(-x, training=True),
 }
@@ -52,10 +49,7 @@ def distance(a, b):
     """Kolmogorov and Smirnov's, between two samples."""
     a, b = a.double().sort().values, b.double().sort().values
     points = torch.cat([a, b])
-    return (
-        torch.searchsorted(a, points, right=True)
-        - torch.searchsorted(b, points, right=True)
-    ).abs().max() / COUNT
+    return (torch.searchsorted(a, points, right=True) - torch.searchsorted(b, points, right=True)).abs().max() / COUNT
 
 
 def sample_all(x):
@@ -64,24 +58,20 @@ def sample_all(x):
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return save(tmp_path_factory.mktemp("random"), sample_all, torch.ones(COUNT))
+    return save_function(tmp_path_factory.mktemp("random"), sample_all, torch.ones(COUNT))
 
 
 @pytest.mark.parametrize("opset", [9, 10, 12, 21])
 def test_distributions(program, opset):
     torch.manual_seed(0)
     onnxruntime.set_seed(0)
-    results, messages = run(program, opset, torch.ones(COUNT))
+    results, messages = export_and_run(program, opset, torch.ones(COUNT))
     assert "training mode" in messages
-    for name, got, want in zip(
-        SAMPLERS, results, sample_all(torch.ones(COUNT)), strict=True
-    ):
+    for name, got, want in zip(SAMPLERS, results, sample_all(torch.ones(COUNT)), strict=True):
         assert (got.dtype, got.shape) == (want.dtype, want.shape), name
-        assert distance(got, want) < 0.025, (
-            name
-        )  # equal distributions exceed this once in 100,000 tries
+        assert distance(got, want) < 0.025, name  # equal distributions exceed this once in 100,000 tries
 
 
 def test_randperm_has_each_number_once(tmp_path):
-    (order,), _ = run(save(tmp_path, lambda: torch.randperm(500)), 9)
+    (order,), _ = export_and_run(save_function(tmp_path, lambda: torch.randperm(500)), 9)
     assert order.sort().values.tolist() == list(range(500))

@@ -7,12 +7,11 @@ from math import inf, nan
 
 import pytest
 import torch
-from sessions import run, save
 from torch import special
 
-POSITIVE = torch.cat(
-    [torch.logspace(-30, 30, 121, dtype=torch.float64), torch.arange(1, 400) * 0.0731]
-)
+from sessions import export_and_run, save_function
+
+POSITIVE = torch.cat([torch.logspace(-30, 30, 121, dtype=torch.float64), torch.arange(1, 400) * 0.0731])
 REAL = torch.cat(
     [
         POSITIVE,
@@ -41,30 +40,12 @@ OFFSETS = torch.tensor([-20.3, -2, -0.75, 0, 0.05, 1, 2.5, 12, 40], dtype=torch.
 
 # Name: (whether the error is relative to at least 1, as around a zero of the function; the function; its arguments)
 FUNCTIONS = {
-    **{
-        name: (False, getattr(torch, name), REAL)
-        for name in ("log1p", "expm1", "erf", "erfc", "atan", "asinh")
-    },
-    **{
-        name: (False, getattr(torch, name), MODERATE)
-        for name in ("cos", "tan", "acosh")
-    },
-    **{
-        name: (False, getattr(torch, name), MODERATE.clamp(-80, 80))
-        for name in ("sinh", "cosh", "i0")
-    },
-    **{
-        name: (False, getattr(torch, name), UNIT)
-        for name in ("asin", "acos", "atanh", "erfinv")
-    },
-    **{
-        name: (False, getattr(special, name), REAL)
-        for name in ("erfcx", "i0e", "i1e", "log_ndtr")
-    },
-    **{
-        name: (True, getattr(special, name), MODERATE)
-        for name in ("gammaln", "digamma", "spherical_bessel_j0")
-    },
+    **{name: (False, getattr(torch, name), REAL) for name in ("log1p", "expm1", "erf", "erfc", "atan", "asinh")},
+    **{name: (False, getattr(torch, name), MODERATE) for name in ("cos", "tan", "acosh")},
+    **{name: (False, getattr(torch, name), MODERATE.clamp(-80, 80)) for name in ("sinh", "cosh", "i0")},
+    **{name: (False, getattr(torch, name), UNIT) for name in ("asin", "acos", "atanh", "erfinv")},
+    **{name: (False, getattr(special, name), REAL) for name in ("erfcx", "i0e", "i1e", "log_ndtr")},
+    **{name: (True, getattr(special, name), MODERATE) for name in ("gammaln", "digamma", "spherical_bessel_j0")},
     "ndtri": (False, special.ndtri, UNIT),
     "i1": (False, special.i1, MODERATE.clamp(-80, 80)),
     "k0": (False, special.modified_bessel_k0, REAL),
@@ -76,10 +57,7 @@ FUNCTIONS = {
 }
 # PyTorch's own float64 results for these have only about six digits.
 ROUGH_FUNCTIONS = {
-    **{
-        name: (True, getattr(special, f"bessel_{name}"), MODERATE)
-        for name in ("j0", "j1", "y0", "y1")
-    },
+    **{name: (True, getattr(special, f"bessel_{name}"), MODERATE) for name in ("j0", "j1", "y0", "y1")},
     "airy_ai": (True, special.airy_ai, MODERATE.clamp(min=-20)),
     "trigamma": (False, lambda x: torch.polygamma(1, x), POSITIVE),
     "igamma": (True, torch.igamma, SHAPES, NEAR_SHAPES),
@@ -99,24 +77,15 @@ ROUGH_FUNCTIONS = {
 def test_matches_pytorch_in_float64(tmp_path, functions, dtype, tolerance):
     def program(*inputs):
         rest = iter(inputs)
-        return [
-            function(*(next(rest) for _ in arguments))
-            for _, function, *arguments in functions.values()
-        ]
+        return [function(*(next(rest) for _ in arguments)) for _, function, *arguments in functions.values()]
 
-    inputs = [
-        argument.to(dtype, copy=True)
-        for _, _, *arguments in functions.values()
-        for argument in arguments
-    ]
+    inputs = [argument.to(dtype, copy=True) for _, _, *arguments in functions.values() for argument in arguments]
     expected = program(*(x.double() for x in inputs))
-    saved = save(tmp_path, program, *inputs)
+    saved = save_function(tmp_path, program, *inputs)
     for opset in (9, 26):
-        results, _ = run(saved, opset, *inputs)
+        results, _ = export_and_run(saved, opset, *inputs)
         wrong = {}
-        for (name, (absolute, *_)), got, exact in zip(
-            functions.items(), results, expected, strict=True
-        ):
+        for (name, (absolute, *_)), got, exact in zip(functions.items(), results, expected, strict=True):
             want = exact.to(dtype)
             floor = tolerance if absolute else torch.finfo(dtype).tiny * 100
             off = ~got.isclose(want, rtol=tolerance, atol=floor, equal_nan=True)

@@ -5,6 +5,7 @@ from math import inf, nan
 import torch
 from torch import randn, tensor
 from torch.nn import functional as F
+
 from yardstick.suites.programs import case
 
 EDGES = [nan, inf, -inf, 0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -2.5, 3.0, -7.25]
@@ -193,9 +194,7 @@ def shifts(dtype):
         tensor(HUGE).to(dtype)[:, None],
         tensor([-1, 0, 1, 6, 7, 8, 30, 31, 32, 62, 63, 64, 100]).to(dtype),
     )
-    return lambda: case(
-        lambda x, n: (x << n, x >> n, x << 3, x >> 1, 1 << n), (values, counts)
-    )
+    return lambda: case(lambda x, n: (x << n, x >> n, x << 3, x >> 1, 1 << n), (values, counts))
 
 
 def integer_powers():
@@ -359,15 +358,9 @@ CASES = {
     "shifts_of_uint8": shifts(torch.uint8),
     "integer_powers": integer_powers,
     "whole_logarithms": whole_logarithms,
-    "run_time_numbers": lambda: case(
-        run_time_numbers, (randn(3) * 5, tensor(0.25)), (randn(6) * 5, tensor(-2.0))
-    ),
-    "open_sizes": lambda: case(
-        open_sizes, (randn(2, 3), torch.arange(3)), (randn(4, 5), torch.arange(5))
-    ),
-    "half_with_wide_numbers": lambda: case(
-        half_with_wide_numbers, torch.rand(6).half() / 2
-    ),
+    "run_time_numbers": lambda: case(run_time_numbers, (randn(3) * 5, tensor(0.25)), (randn(6) * 5, tensor(-2.0))),
+    "open_sizes": lambda: case(open_sizes, (randn(2, 3), torch.arange(3)), (randn(4, 5), torch.arange(5))),
+    "half_with_wide_numbers": lambda: case(half_with_wide_numbers, torch.rand(6).half() / 2),
     "writes_through_aliases": lambda: case(writes_through_aliases, randn(3)),
 }
 for label, dtype in {
