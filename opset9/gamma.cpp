@@ -60,7 +60,7 @@ Value zeta_of_positive(Value s, Value q) {
   const auto power = [&](Value base, Value exponent) { return q.context().op("Pow", {base, exponent}); };
   const Value z = q + shift;
   const Value last = power(z, -s);
-  Value sum = power(z, 1 - s) / (s - 1) + last * 0.5;
+  Value sum = last * z / (s - 1) + last * 0.5;
   Value factor = last * s / z / 2;
   int n = 2;
   for (const double number : bernoulli) {
@@ -74,9 +74,8 @@ Value zeta_of_positive(Value s, Value q) {
 
 /// Below 0, the terms with negative bases are a difference of two more zetas. They are real only for a whole s.
 Value zeta(Value s, Value q) {
-  const Value fraction = q - floor(q);
-  const Value direct = zeta_of_positive(s, where(q > 0, q, fraction));
-  const Value mirrored = zeta_of_positive(s, 1 - fraction) - zeta_of_positive(s, 1 - q);
+  const Value direct = zeta_of_positive(s, where(q > 0, q, q - floor(q)));
+  const Value mirrored = zeta_of_positive(s, unary("Ceil", q) - q) - zeta_of_positive(s, 1 - q);
   const Value continued = where(is_whole(s), direct + (1 - parity(s) * 2) * mirrored, not_a_number);
   const Value value = where(q > 0, direct, where(is_whole(q), infinity, continued));
   return where(s < 1, not_a_number, where(equal(s, 1), infinity, value));
@@ -159,12 +158,12 @@ Value incomplete_gamma(Value a, Value x) {
   const Value sum = where(below, lower_series(a, where(below & ~large, x, 0)),
                           upper_fraction(where(below | large, 1, a), where(below | large, 1, x)));
   const Value tail = where(large, tail_for_large_shape(a, x), exp(a * log(x) - x - lgamma_of_positive(a)) * sum);
-  const Value vanishes = equal(a, 0) | is_inf(a) | is_inf(x);
-  const Value small_side = where(vanishes, 0, tail);
-  const Value is_lower = below & (a > 0);
-  const Value value = Upper ? where(is_lower, 1 - small_side, small_side) : where(is_lower, small_side, 1 - small_side);
-  const Value defined = (minimum(a, x) >= 0) & (maximum(a, x) > 0) & (minimum(a, x) < infinity);
-  return where(defined, value, not_a_number);
+  const Value inside = Upper ? where(below, 1 - tail, tail) : where(below, tail, 1 - tail);
+  const Value all_above = equal(x, 0) | is_inf(a);
+  const Value all_below = equal(a, 0) | is_inf(x);
+  const Value outside = (a < 0) | (x < 0) | (equal(a, 0) & ~(x > 0)) | (is_inf(a) & is_inf(x));
+  return where(outside, not_a_number,
+               where(all_above | all_below, cast(Upper ? all_above : all_below, a.dtype()), inside));
 }
 
 }  // namespace

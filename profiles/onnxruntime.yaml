@@ -8,6 +8,7 @@ deny:
   - Clip T=i64 input!=small: it misorders values that differ in bit 31
   - Max T=i64 data_0!=small: it misorders values that differ in bit 31
   - Min T=i64 data_0!=small: it misorders values that differ in bit 31
+  - Sign T=i64: it takes bit 31 for the sign
   - ReduceMax T=i64: it misorders values that differ in bit 31
   - ReduceMin T=i64: it misorders values that differ in bit 31
   - ReduceMax T=bool: it fails on an empty axis
