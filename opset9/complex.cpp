@@ -152,11 +152,38 @@ void add_constructors(Pack& pack) {
   unary_op(pack, "view_as_complex_copy").rule(since(9), as_complex);
 
   pack.rule("aten::real", since(9), [](Context& cx, Complex z) { return part_of_data(cx, z, 0); });
+  Operator(pack, "aten::real").inverse("weave::put_back_real");
+  pack.op("weave::put_back_real(Tensor base, Tensor view) -> Tensor")
+      .rule(since(9), [](Context& cx, const Arg& base, Value re) {
+        return is_complex_data(base) ? from_parts(cx, re, part_of_data(cx, base, 1)) : Arg(re);
+      });
   pack.op("aten::imag(Tensor(a) self) -> Tensor(a)")
       .inverse("weave::put_back_imag")
       .rule(since(9), [](Context& cx, Complex z) { return part_of_data(cx, z, 1); });
   pack.op("weave::put_back_imag(Tensor base, Tensor view) -> Tensor")
       .rule(since(9), [](Context& cx, Complex z, Value im) { return from_parts(cx, part_of_data(cx, z, 0), im); });
+}
+
+/// Views that conjugate, and so must do it again when they are written through.
+void add_conjugates(Pack& pack) {
+  const auto conjugated = [](Context& cx, const Arg& x) { return cx.call<Arg>("aten::conj", {x}); };
+  const auto adjoint = [=](Context& cx, const Arg& x) { return conjugated(cx, cx.call<Arg>("aten::mT", {x})); };
+  for (const char* op : {"aten::mH", "aten::matrix_H", "aten::adjoint"}) {
+    pack.rule(op, since(9), [=](Context& cx, Complex z) { return adjoint(cx, z); });
+  }
+  pack.op("weave::undo_mH(Tensor base, Tensor view) -> Tensor")
+      .rule(since(9), [=](Context& cx, const Arg&, const Arg& view) { return adjoint(cx, view); });
+  pack.op("weave::undo_conj(Tensor base, Tensor view) -> Tensor")
+      .rule(since(9), [=](Context& cx, const Arg&, const Arg& view) { return conjugated(cx, view); });
+  for (const char* op : {"aten::conj", "aten::_conj"}) Operator(pack, op).inverse("weave::undo_conj");
+
+  pack.rule("aten::vdot", since(9),
+            [=](Context& cx, Complex a, Complex b) { return cx.call<Arg>("aten::dot", {conjugated(cx, a), b}); });
+  pack.op("aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor")
+      .rule(since(9), [=](Context& cx, const Arg& a, const Arg& b, std::int64_t dim) {
+        return cx.call<Arg>("aten::sum.dim_IntList",
+                            {cx.call<Arg>("aten::mul.Tensor", {conjugated(cx, a), b}), Ints{dim}});
+      });
 }
 
 void add_functions(Pack& pack) {
@@ -234,6 +261,7 @@ void add_operators(Pack& pack) {
 
 void add_complex(Pack& pack) {
   add_constructors(pack);
+  add_conjugates(pack);
   add_functions(pack);
   add_operators(pack);
 }

@@ -50,7 +50,7 @@ Value matrix_exp(Context& cx, Value input) {
 }
 
 Value vander(Context& cx, Value x, std::optional<SymInt> count, bool increasing) {
-  const Value bases = weave::unsqueeze(cx, accumulated(cx, x, {}), {-1});
+  const Value bases = weave::unsqueeze(cx, accumulated(cx, x, {}), x.rank() == 0 ? Ints{0, 1} : Ints{-1});
   const Value powers = cx.call("aten::cumprod", {where(weave::iota(cx, count.value_or(x.size(-1))) > 0, bases, 1), -1});
   return increasing ? powers : weave::flip(cx, powers, {-1});
 }

@@ -39,7 +39,7 @@ Callback over_everything(Value (*rule)(Context&, Value, const Dims&, bool, Optio
 }
 
 bool sums_nothing(const Sizes& from, const Sizes& to) {
-  return from.size() == to.size() &&
+  return !to.empty() && from.size() == to.size() &&
          std::ranges::equal(from, to, [](SymInt a, SymInt b) { return a.is(1) || !b.is(1); });
 }
 

@@ -26,6 +26,18 @@ Ranked sort(Context& cx, Value x, std::int64_t dim, bool descending) {
   return top(cx, x, x.size(dim), dim, descending);
 }
 
+/// A sort that need not be stable. Any order of ties is right, so ours will do, unless the order is nothing but ties:
+/// PyTorch's indices for a long run of bools are an accident of its algorithm, which a comparison would show.
+Ranked requested_sort(Context& cx, Value x, std::optional<bool> stable, std::int64_t dim, bool descending,
+                      std::size_t indices) {
+  constexpr std::int64_t always_stable = 16;
+  if (x.dtype() == boolean && !stable.value_or(false) && cx.uses_result(indices) &&
+      x.size(dim).highest() > always_stable) {
+    decline("PyTorch orders equal bools arbitrarily, which cannot be matched; pass stable=True");
+  }
+  return sort(cx, x, dim, descending);
+}
+
 /// The entry at one place of each row; `place` has size 1 along `dim`.
 Ranked pick(Context& cx, const Ranked& ranked, std::int64_t dim, Value place, bool keepdim) {
   const auto entry = [&](Value x) {
@@ -126,18 +138,21 @@ void add_sorting(Pack& pack) {
       .rule(since(9), [](Context& cx, Value x, SymInt k, std::int64_t dim, bool largest, bool /*sorted*/) {
         return top(cx, x, k, dim, largest);
       });
-  pack.op("aten::sort(Tensor self, int dim=-1, bool descending=False)" + ranked).rule(since(9), sort);
+  pack.op("aten::sort(Tensor self, int dim=-1, bool descending=False)" + ranked)
+      .rule(since(9), [](Context& cx, Value x, std::int64_t dim, bool descending) {
+        return requested_sort(cx, x, false, dim, descending, 1);
+      });
   pack.op("aten::sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False)" + ranked)
-      .rule(since(9), [](Context& cx, Value x, const Arg& /*stable*/, std::int64_t dim, bool descending) {
-        return sort(cx, x, dim, descending);
+      .rule(since(9), [](Context& cx, Value x, std::optional<bool> stable, std::int64_t dim, bool descending) {
+        return requested_sort(cx, x, stable, dim, descending, 1);
       });
   pack.op("aten::argsort(Tensor self, int dim=-1, bool descending=False) -> Tensor")
       .rule(since(9), [](Context& cx, Value x, std::int64_t dim, bool descending) {
-        return sort(cx, x, dim, descending).second;
+        return requested_sort(cx, x, false, dim, descending, 0).second;
       });
   pack.op("aten::argsort.stable(Tensor self, *, bool stable, int dim=-1, bool descending=False) -> Tensor")
-      .rule(since(9), [](Context& cx, Value x, bool /*stable*/, std::int64_t dim, bool descending) {
-        return sort(cx, x, dim, descending).second;
+      .rule(since(9), [](Context& cx, Value x, bool stable, std::int64_t dim, bool descending) {
+        return requested_sort(cx, x, stable, dim, descending, 0).second;
       });
   pack.op("aten::msort(Tensor self) -> Tensor").rule(since(9), [](Context& cx, Value x) {
     return sort(cx, x, 0, false).first;

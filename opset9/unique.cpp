@@ -26,16 +26,18 @@ Distinct merge_runs(Context& cx, Value x, std::int64_t axis) {
   return {take_along(cx, x, axis, starts), cx.call("aten::cumsum", {opens, 0}) - 1, ends - starts};
 }
 
+Value stable_order(Context& cx, Value x) { return cx.call("aten::argsort.stable", {x}, {{"stable", true}}); }
+
 /// Sorts stably by each column, from the last to the first.
 Value lexicographic_order(Context& cx, Value rows) {
   return loop_times(cx, rows.size(1), weave::iota(cx, rows.size(0)), [&](Value turn, Value order) {
     const Value column = take_along(cx, rows, 1, (rows.size(1) - 1) - turn);
-    return take_along(cx, order, 0, cx.call("aten::argsort", {take_along(cx, column, 0, order)}));
+    return take_along(cx, order, 0, stable_order(cx, take_along(cx, column, 0, order)));
   });
 }
 
 Distinct merge_all(Context& cx, Value x, std::int64_t axis) {
-  const Value order = x.rank() == 1 ? cx.call("aten::argsort", {x}) : lexicographic_order(cx, as_rows(cx, x, axis));
+  const Value order = x.rank() == 1 ? stable_order(cx, x) : lexicographic_order(cx, as_rows(cx, x, axis));
   const auto [values, numbers, counts] = merge_runs(cx, take_along(cx, x, axis, order), axis);
   return {values, weave::scatter_elements(cx, numbers, 0, order, numbers), counts};
 }
@@ -54,6 +56,16 @@ Distinct of_elements(Context& cx, Distinct (*merge)(Context&, Value, std::int64_
 Distinct used(Context& cx, const Distinct& all) {
   return {std::get<0>(all), cx.uses_result(1) ? std::get<1>(all) : Value(),
           cx.uses_result(2) ? std::get<2>(all) : Value()};
+}
+
+/// What follows such a result in the program was traced with its wrong shape.
+void require_recorded_rank(Context& cx, Value x) {
+  const Arg results = cx.about(OPW_ABOUT_RESULTS);
+  if (results.is_none() || results[0].is_none()) return;
+  const auto shape = results[0].type().shape;
+  if (shape && std::ssize(*shape) != std::max<std::int64_t>(x.rank(), 1)) {
+    decline("PyTorch recorded a wrong rank for dim=-1; count the dimension from the front");
+  }
 }
 
 }  // namespace
@@ -75,6 +87,7 @@ void add_unique(Pack& pack) {
             [](Context& cx, Value x, std::int64_t dim, bool, bool, bool) { return used(cx, merge_all(cx, x, dim)); });
   pack.op("aten::unique_consecutive(Tensor self, " + flags + ", int? dim=None" + results)
       .rule(since(9), [](Context& cx, Value x, bool inverse, bool counted, std::optional<std::int64_t> dim) {
+        if (dim == -1) require_recorded_rank(cx, x);
         return dim && x.rank() > 0 ? used(cx, merge_runs(cx, x, *dim))
                                    : of_elements(cx, merge_runs, x, inverse, counted);
       });

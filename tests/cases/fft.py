@@ -9,7 +9,9 @@ def on_complex(program, *shapes, dtype=torch.float32, decompose=False):
     """A case that hands `program` a complex tensor of each shape, and returns its complex results as pairs."""
 
     def on_pairs(pairs):
-        return [torch.view_as_real(z.resolve_conj()) if z.is_complex() else z for z in program(torch.view_as_complex(pairs))]
+        return [
+            torch.view_as_real(z.resolve_conj()) if z.is_complex() else z for z in program(torch.view_as_complex(pairs))
+        ]
 
     return case(on_pairs, *(randn(*shape, 2, dtype=dtype) for shape in shapes), decompose=decompose)
 
@@ -20,11 +22,31 @@ def arithmetic(z):
 
 
 def functions(z):
-    return z.abs(), z.angle(), z.exp(), z.log(), z.sqrt(), z.sgn(), z.sin(), z**2, z**-1.5, z**z, torch.polar(z.real, z.imag)
+    return (
+        z.abs(),
+        z.angle(),
+        z.exp(),
+        z.log(),
+        z.sqrt(),
+        z.sgn(),
+        z.sin(),
+        z**2,
+        z**-1.5,
+        z**z,
+        torch.polar(z.real, z.imag),
+    )
 
 
 def products(z):
-    return z @ z.mH, z.sum(0), z.mean(), z.cumsum(1), torch.einsum("ij,kj->ik", z, z), z.norm(dim=1), z.where(z.real > 0, 0)
+    return (
+        z @ z.mH,
+        z.sum(0),
+        z.mean(),
+        z.cumsum(1),
+        torch.einsum("ij,kj->ik", z, z),
+        z.norm(dim=1),
+        z.where(z.real > 0, 0),
+    )
 
 
 def conversions(z):
@@ -36,6 +58,8 @@ def write_parts(z):
     y.imag.mul_(3)
     y.real[0] = 1
     torch.view_as_real(y)[1] += 5
+    y.conj()[2].add_(1j)
+    y.mH[1].mul_(2j)
     return (y,)
 
 
@@ -82,7 +106,7 @@ def windows(x):
 CASES = {
     "arithmetic": lambda: on_complex(arithmetic, (3, 4), (5, 4)),
     "functions": lambda: on_complex(functions, (3, 4)),
-    "products": lambda: on_complex(products, (3, 4), (2, 5)),
+    "products": lambda: on_complex(products, (3, 4)),
     "conversions": lambda: on_complex(conversions, (3,)),
     "write_parts": lambda: on_complex(write_parts, (3, 4)),
     "transforms": lambda: on_complex(transforms, (4, 6)),

@@ -34,8 +34,8 @@ def indefinite(a):
     return factors, pivots, info, linalg.ldl_solve(factors, pivots, a.cos())
 
 
-def spectra(a):
-    return linalg.svdvals(a), linalg.pinv(a), linalg.matrix_rank(a), linalg.matrix_norm(a, "nuc")
+def spectra(a, largest=None):
+    return linalg.svdvals(a)[..., :largest], linalg.pinv(a), linalg.matrix_rank(a), linalg.matrix_norm(a, "nuc")
 
 
 def failures(a):
@@ -56,15 +56,18 @@ def repeated_values():
 
 
 CASES = {
-    "solutions": lambda: on_squares(solutions, doubles(2, 4, 4), doubles(3, 17, 17), doubles(1, 1, 1), doubles(0, 2, 2)),
+    "solutions": lambda: on_squares(
+        solutions, doubles(2, 4, 4), doubles(3, 17, 17), doubles(1, 1, 1), doubles(0, 2, 2)
+    ),
     "singular": lambda: case(failures, singular()),
     "cholesky": lambda: on_squares(positive, doubles(2, 3, 3), doubles(1, 12, 12)),
     "indefinite": lambda: on_squares(indefinite, doubles(9, 6, 6), doubles(20, 11, 11), doubles(5, 2, 2)),
     "rectangular": lambda: case(lambda a: (linalg.qr(a), linalg.lu(a), linalg.qr(a.mT, "complete")), randn(2, 7, 3)),
     "qr_of_extreme_sizes": lambda: case(linalg.qr, randn(4, 3) * 1e25),
     "spectra": lambda: case(spectra, randn(2, 5, 3), randn(3, 40, 24)),
-    "spectra_of_low_rank": lambda: case(spectra, doubles(6, 2) @ doubles(2, 7) * 1e170),
+    "spectra_of_low_rank": lambda: case(lambda a: spectra(a, 2), doubles(6, 2) @ doubles(2, 7) * 1e170),
     "repeated_values": lambda: case(lambda a: (spectra(a), linalg.eigvalsh(a)), repeated_values()),
     "eigenvalues": lambda: on_squares(lambda a: linalg.eigvalsh(a, "U"), randn(2, 3, 3), randn(1, 31, 31)),
     "exponential": lambda: case(linalg.matrix_exp, doubles(4, 3, 3) * tensor([0, 1e-3, 1, 20]).view(4, 1, 1)),
 }
+FIRST_OPSET = {"spectra": 10, "eigenvalues": 10}

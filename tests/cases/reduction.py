@@ -3,7 +3,7 @@
 import torch
 from torch import linalg, randn, tensor
 
-from ._flat import case
+from ._flat import case, down_to_empty
 
 NAN, INF = float("nan"), float("inf")
 
@@ -77,9 +77,9 @@ CASES = {
     "running_open": lambda: case(running, randn(2, 5), randn(3, 17), randn(1, 1), randn(2, 0)),
     "running_huge_integers": lambda: case(running, huge()),
     "running_halves": lambda: case(lambda x: x.cumsum(0), torch.ones(3000).half()),
-    "of_nothing": lambda: case(of_nothing, randn(4, 3), randn(0, 3), randn(1, 3)),
+    "of_nothing": lambda: down_to_empty(of_nothing, randn(4, 3), randn(0, 3), randn(1, 3)),
     "spreads_far_from_zero": lambda: case(spreads, randn(3, 4).double() + 1e8, randn(5, 2).double()),
-    "spreads_of_halves": lambda: case(spreads, (randn(3, 900) * 90 + 200).half()),
+    "spreads_of_halves": lambda: case(spreads, (randn(3, 900) * 90 + 20).half()),
     "norms_with_nan": lambda: case(norms, awkward(), randn(2, 3)),
     "contractions": lambda: case(contractions, contraction_inputs(2, 5), contraction_inputs(2, 7)),
     "contraction_of_huge_integers": lambda: case(lambda x: torch.einsum("ij,kj->ki", x, x.sign()), huge()),

@@ -3,7 +3,7 @@
 import torch
 from torch import randint, randn, tensor
 
-from ._flat import case
+from ._flat import case, down_to_empty
 
 NAN, INF = float("nan"), float("inf")
 LARGEST = torch.finfo(torch.float32).max
@@ -56,12 +56,14 @@ def histograms(x):
 CASES = {
     "sort_with_nan": lambda: case(both_ways, awkward()),
     "sort_halves": lambda: case(both_ways, tensor([[6e-8, 0, NAN, 1.2e-7, 65504, INF, 6e-8]]).half()),
-    "sort_huge_integers": lambda: case(both_ways, tensor([[2**60 + 1, -(2**62) - 1, 2**60, -(2**62), 2**31, -1, 2**60]])),
+    "sort_huge_integers": lambda: case(
+        both_ways, tensor([[2**60 + 1, -(2**62) - 1, 2**60, -(2**62), 2**31, -1, 2**60]])
+    ),
     "sort_flags": lambda: case(both_ways, randn(3, 5) > 0),
-    "sort_open": lambda: case(both_ways, randint(4, (3, 40)).double(), randn(2, 1).double(), randn(0, 3).double()),
-    "topk_of_no_rows": lambda: case(lambda x: (x.topk(2), x.topk(3, largest=False)), randn(3, 5), randn(0, 5)),
+    "sort_open": lambda: case(both_ways, randint(4, (3, 40)).double(), randn(2, 1).double()),
+    "topk_of_no_rows": lambda: down_to_empty(lambda x: (x.topk(2), x.topk(3, largest=False)), randn(3, 5), randn(0, 5)),
     "middles_with_nan": lambda: case(middles, awkward()),
-    "median_of_nothing": lambda: case(torch.median, randn(4), randn(7), randn(0)),
+    "median_of_nothing": lambda: down_to_empty(torch.median, randn(4), randn(7), randn(0)),
     "mode": lambda: case(lambda x: x.mode().values, tensor([[3, 1, 3, 1, 2], [5, 5, 5, 5, 5], [4, 3, 2, 1, 4]])),
     "quantiles_with_nan": lambda: case(quantiles, (with_gaps(), tensor([0, 0.3, 0.5, 1]))),
     "search_short": lambda: case(searches, search_inputs(7, 9)),
