@@ -4,18 +4,20 @@
 namespace opweave::opset9 {
 namespace {
 
-Value convert(Context& cx, Value x, std::optional<DType> wanted) {
-  const DType dtype = wanted.value_or(x.dtype());
-  if (is_complex(dtype)) decline("does not make complex numbers");
-  if (dtype == x.dtype() || !is_floating(dtype) || bytes_of(dtype) > 1) return cx.cast(x, dtype);
-  // PyTorch saturates only this one of the 8-bit floats.
-  return cx.op("Cast", {x}, {{"to", dtype}, {"saturate", dtype == f8e4m3fn ? 1 : 0}});
-}
-
 DType dtype_of(const Arg& tensor) {
   const DType dtype = tensor.type().dtype;
   if (dtype == undefined) decline("needs a tensor whose dtype is known at export");
-  return dtype;
+  return tensor.kind() == OPW_COMPLEX_TENSOR ? promote(dtype, c64) : dtype;
+}
+
+Arg convert(Context& cx, const Arg& source, std::optional<DType> wanted) {
+  if (!wanted) return source;
+  const DType dtype = *wanted;
+  if (source.kind() == OPW_COMPLEX_TENSOR || is_complex(dtype)) return cx.call<Arg>("weave::convert", {source, dtype});
+  const auto x = source.as<Value>();
+  if (dtype == x.dtype() || !is_floating(dtype) || bytes_of(dtype) > 1) return cx.cast(x, dtype);
+  // PyTorch saturates only this one of the 8-bit floats.
+  return cx.op("Cast", {x}, {{"to", dtype}, {"saturate", dtype == f8e4m3fn ? 1 : 0}});
 }
 
 /// Where an overload of `to` has its parameters. It lacks those that are left out.
@@ -53,7 +55,7 @@ bool returns_self(const Overload& overload, const AllArguments& arguments) {
 
 Operator declare(Pack& pack, const Overload& overload) {
   return pack.op(overload.schema).rule(since(9), [overload](Context& cx, const AllArguments& arguments) {
-    return convert(cx, at(arguments, 0).as<Value>(), wanted_dtype(at(arguments, overload.dtype)));
+    return convert(cx, at(arguments, 0), wanted_dtype(at(arguments, overload.dtype)));
   });
 }
 

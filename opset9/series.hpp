@@ -89,7 +89,7 @@ inline constexpr std::array y0_near_terms{0.20605257634092228,     -0.1301752238
                                           -2.9540707750193604e-15, 2.848154182311252e-17};
 inline constexpr Series y0_near{0, 25, y0_near_terms};
 
-/// The modulus, of u = 1 / x^2, where (J0, Y0)(x) sqrt(x) = modulus (cos, sin)(x - 1 pi / 4 + phase / x).
+/// The modulus, of 1 / x^2, where (J0, Y0)(x) sqrt(x) = modulus (cos, sin)(x - 1 pi / 4 + phase / x).
 inline constexpr std::array modulus0_terms{0.7969302032511488,      -0.0009409583479068745, 1.2892046146385898e-05,
                                            -4.740153756981677e-07,  3.005291740471491e-08,  -2.7187731963033876e-09,
                                            3.1685551302132437e-10,  -4.469960352185386e-11, 7.326441953294925e-12,
@@ -156,7 +156,7 @@ inline constexpr std::array y1_near_terms{0.0531074450560213,     0.141894508946
                                           -1.1707921590181557e-16};
 inline constexpr Series y1_near{0, 25, y1_near_terms};
 
-/// The modulus, of u = 1 / x^2, where (J1, Y1)(x) sqrt(x) = modulus (cos, sin)(x - 3 pi / 4 + phase / x).
+/// The modulus, of 1 / x^2, where (J1, Y1)(x) sqrt(x) = modulus (cos, sin)(x - 3 pi / 4 + phase / x).
 inline constexpr std::array modulus1_terms{0.8007940602962974,      0.0028834239521325516,  -2.528108026341276e-05,
                                            7.479281137527863e-07,   -4.245497027623528e-08, 3.607480818667214e-09,
                                            -4.0405857747009734e-10, 5.545802304117707e-11,  -8.90785547756292e-12,

@@ -47,9 +47,7 @@ def bessel_i(order: int, u: mp.mpf) -> mp.mpf:
 
 def bessel_k_near(order: int, square: mp.mpf) -> mp.mpf:
     x = mp.sqrt(square)
-    return (
-        mp.besselk(order, x) + (-1) ** order * mp.log(x / 2) * mp.besseli(order, x)
-    ) * x**order
+    return (mp.besselk(order, x) + (-1) ** order * mp.log(x / 2) * mp.besseli(order, x)) * x**order
 
 
 def bessel_k_far(order: int, u: mp.mpf) -> mp.mpf:
@@ -63,10 +61,7 @@ def bessel_j_near(order: int, square: mp.mpf) -> mp.mpf:
 
 def bessel_y_near(order: int, square: mp.mpf) -> mp.mpf:
     x = mp.sqrt(square)
-    return (
-        mp.bessely(order, x)
-        - 2 / mp.pi * (mp.log(x) * mp.besselj(order, x) - order / x)
-    ) / x**order
+    return (mp.bessely(order, x) - 2 / mp.pi * (mp.log(x) * mp.besselj(order, x) - order / x)) / x**order
 
 
 def wave(part: str, cosine: mp.mpf, sine: mp.mpf, angle: mp.mpf, lag: mp.mpf) -> mp.mpf:
@@ -78,11 +73,7 @@ def wave(part: str, cosine: mp.mpf, sine: mp.mpf, angle: mp.mpf, lag: mp.mpf) ->
 def bessel_far(part: str, order: int, u: mp.mpf) -> mp.mpf:
     x = 1 / mp.sqrt(u)
     return wave(
-        part,
-        mp.besselj(order, x) * mp.sqrt(x),
-        mp.bessely(order, x) * mp.sqrt(x),
-        x,
-        (2 * order + 1) * mp.pi / 4,
+        part, mp.besselj(order, x) * mp.sqrt(x), mp.bessely(order, x) * mp.sqrt(x), x, (2 * order + 1) * mp.pi / 4
     )
 
 
@@ -94,39 +85,15 @@ def airy_right(u: mp.mpf) -> mp.mpf:
 def airy_left(part: str, u: mp.mpf) -> mp.mpf:
     z = 1 / mp.sqrt(u)
     x = mp.cbrt(1.5 * z) ** 2
-    return wave(
-        part,
-        mp.airyai(-x) * mp.root(x, 4),
-        -mp.airybi(-x) * mp.root(x, 4),
-        z,
-        mp.pi / 4,
-    )
+    return wave(part, mp.airyai(-x) * mp.root(x, 4), -mp.airybi(-x) * mp.root(x, 4), z, mp.pi / 4)
 
 
 def bessel_fits(n: int) -> list[Fit]:
-    wave_form = f"of u = 1 / x^2, where (J{n}, Y{n})(x) sqrt(x) = modulus (cos, sin)(x - {2 * n + 1} pi / 4 + phase / x)"
+    wave_form = f"of 1 / x^2, where (J{n}, Y{n})(x) sqrt(x) = modulus (cos, sin)(x - {2 * n + 1} pi / 4 + phase / x)"
     return [
-        Fit(
-            f"i{n}",
-            f"I{n}(x) exp(-x) / (sqrt(u) (1 - u)^{n}), of u = 8 / (x + 8)",
-            0,
-            1,
-            partial(bessel_i, n),
-        ),
-        Fit(
-            f"k{n}_near",
-            f"x^{n} (K{n}(x) {'+-'[n]} log(x / 2) I{n}(x)), of x^2",
-            0,
-            4,
-            partial(bessel_k_near, n),
-        ),
-        Fit(
-            f"k{n}_far",
-            f"K{n}(x) exp(x) sqrt(x), of 1 / x",
-            0,
-            0.5,
-            partial(bessel_k_far, n),
-        ),
+        Fit(f"i{n}", f"I{n}(x) exp(-x) / (sqrt(u) (1 - u)^{n}), of u = 8 / (x + 8)", 0, 1, partial(bessel_i, n)),
+        Fit(f"k{n}_near", f"x^{n} (K{n}(x) {'+-'[n]} log(x / 2) I{n}(x)), of x^2", 0, 4, partial(bessel_k_near, n)),
+        Fit(f"k{n}_far", f"K{n}(x) exp(x) sqrt(x), of 1 / x", 0, 0.5, partial(bessel_k_far, n)),
         Fit(f"j{n}_near", f"J{n}(x) / x^{n}, of x^2", 0, 25, partial(bessel_j_near, n)),
         Fit(
             f"y{n}_near",
@@ -135,13 +102,7 @@ def bessel_fits(n: int) -> list[Fit]:
             25,
             partial(bessel_y_near, n),
         ),
-        Fit(
-            f"modulus{n}",
-            f"The modulus, {wave_form}",
-            0,
-            0.04,
-            partial(bessel_far, "modulus", n),
-        ),
+        Fit(f"modulus{n}", f"The modulus, {wave_form}", 0, 0.04, partial(bessel_far, "modulus", n)),
         Fit(f"phase{n}", "That phase", 0, 0.04, partial(bessel_far, "phase", n)),
     ]
 
@@ -151,45 +112,21 @@ def fits() -> list[Fit]:
     return [
         Fit("erfcx", "erfc(x) exp(x^2) / u, of u = 4 / (x + 4)", 0, 1, erfcx),
         Fit(
-            "erfinv",
-            "erfinv(y) / (y sqrt(s)), of log(s), where s = 3 - log(1 - y^2)",
-            float(mp.log(3)),
-            6.625,
-            erfinv,
+            "erfinv", "erfinv(y) / (y sqrt(s)), of log(s), where s = 3 - log(1 - y^2)", float(mp.log(3)), 6.625, erfinv
         ),
         *bessel_fits(0),
         *bessel_fits(1),
         Fit("airy_near", "Ai(x), of x", -4, 2, mp.airyai),
-        Fit(
-            "airy_right",
-            "Ai(x) exp(z) x^(1/4), of 1 / z, where z = 2 x^(3/2) / 3",
-            0,
-            0.54,
-            airy_right,
-        ),
-        Fit(
-            "airy_modulus",
-            f"The modulus, of 1 / z^2, {airy_form}",
-            0,
-            0.036,
-            partial(airy_left, "modulus"),
-        ),
+        Fit("airy_right", "Ai(x) exp(z) x^(1/4), of 1 / z, where z = 2 x^(3/2) / 3", 0, 0.54, airy_right),
+        Fit("airy_modulus", f"The modulus, of 1 / z^2, {airy_form}", 0, 0.036, partial(airy_left, "modulus")),
         Fit("airy_phase", "That phase", 0, 0.036, partial(airy_left, "phase")),
     ]
 
 
 def coefficients(fit: Fit) -> list[float]:
     angles = [mp.pi * (j + 0.5) / NODES for j in range(NODES)]
-    values = [
-        fit.function(fit.low + (mp.mpf(fit.high) - fit.low) * (mp.cos(angle) + 1) / 2)
-        for angle in angles
-    ]
-    terms = [
-        mp.fdot(values, [mp.cos(k * angle) for angle in angles])
-        * (2 if k else 1)
-        / NODES
-        for k in range(NODES)
-    ]
+    values = [fit.function(fit.low + (mp.mpf(fit.high) - fit.low) * (mp.cos(angle) + 1) / 2) for angle in angles]
+    terms = [mp.fdot(values, [mp.cos(k * angle) for angle in angles]) * (2 if k else 1) / NODES for k in range(NODES)]
     floor = TOLERANCE * max(abs(term) for term in terms)
     count = 1 + max(k for k, term in enumerate(terms) if abs(term) > floor)
     if count > NODES - 4:

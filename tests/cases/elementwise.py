@@ -9,20 +9,7 @@ from torch.nn import functional as F
 from yardstick.suites.programs import case
 
 EDGES = [nan, inf, -inf, 0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -2.5, 3.0, -7.25]
-HUGE = [
-    0,
-    1,
-    -1,
-    5,
-    -7,
-    2**31,
-    2**32 - 1,
-    -(2**31) - 1,
-    2**53 + 1,
-    -(2**53) - 3,
-    2**62 + 1,
-    2**63 - 1,
-]
+HUGE = [0, 1, -1, 5, -7, 2**31, 2**32 - 1, -(2**31) - 1, 2**53 + 1, -(2**53) - 3, 2**62 + 1, 2**63 - 1]
 
 
 def pairs(values, dtype):
@@ -40,153 +27,51 @@ def on_pairs(program, values=EDGES, dtype=torch.float32):
 
 
 def compare(a, b):
-    return (
-        a == b,
-        a != b,
-        a < b,
-        a <= b,
-        a > b,
-        a >= b,
-        a >= 1,
-        a.maximum(b),
-        a.minimum(b),
-        a.fmax(b),
-        a.fmin(b),
-    )
+    return a == b, a != b, a < b, a <= b, a > b, a >= b, a >= 1, a.maximum(b), a.minimum(b), a.fmax(b), a.fmin(b)
 
 
 def classify(x):
-    tests = (
-        x.isnan(),
-        x.isinf(),
-        x.isposinf(),
-        x.isneginf(),
-        x.isfinite(),
-        x.signbit(),
-        x.logical_not(),
-        x.bool(),
-    )
+    tests = x.isnan(), x.isinf(), x.isposinf(), x.isneginf(), x.isfinite(), x.signbit(), x.logical_not(), x.bool()
     return *tests, x.sign(), x.nan_to_num(), x.nan_to_num(1, 2, 3), x.angle()
 
 
 def rounding(x):
-    return (
-        x.round(),
-        x.floor(),
-        x.ceil(),
-        x.trunc(),
-        x.frac(),
-        x.round(decimals=1),
-        (x * 10).round(decimals=-1),
-    )
+    return x.round(), x.floor(), x.ceil(), x.trunc(), x.frac(), x.round(decimals=1), (x * 10).round(decimals=-1)
 
 
 def clamps(x):
-    constant = (
-        x.clamp(-1, 1),
-        x.clamp(min=0),
-        x.clamp(max=0),
-        x.clamp(2, 1),
-        x.clamp(-inf, inf),
-        x.clamp(nan, 1),
-    )
-    return (
-        *constant,
-        x.clamp(x.flip(0), x.roll(3)),
-        x.clamp(x[0], x[7]),
-        x.clamp(x[6], x[7]),
-    )
+    constant = x.clamp(-1, 1), x.clamp(min=0), x.clamp(max=0), x.clamp(2, 1), x.clamp(-inf, inf), x.clamp(nan, 1)
+    return *constant, x.clamp(x.flip(0), x.roll(3)), x.clamp(x[0], x[7]), x.clamp(x[6], x[7])
 
 
 def activations(x):
-    kinked = (
-        F.relu(x),
-        F.relu6(x),
-        F.hardtanh(x),
-        F.leaky_relu(x, 0.3),
-        F.hardsigmoid(x),
-        F.rrelu(x),
-    )
-    shrunk = (
-        F.threshold(x, 0.5, 9),
-        F.hardshrink(x),
-        F.softshrink(x),
-        F.prelu(x, x[5:6]),
-    )
-    smooth = (
-        F.elu(x, 0.7),
-        F.selu(x),
-        F.celu(x, 2),
-        F.celu(x, -2),
-        F.softplus(x, 2, 4),
-        F.logsigmoid(x),
-        x.sigmoid(),
-    )
+    kinked = F.relu(x), F.relu6(x), F.hardtanh(x), F.leaky_relu(x, 0.3), F.hardsigmoid(x), F.rrelu(x)
+    shrunk = F.threshold(x, 0.5, 9), F.hardshrink(x), F.softshrink(x)
+    smooth = F.elu(x, 0.7), F.selu(x), F.celu(x, 2), F.celu(x, -2), F.softplus(x, 2, 4), F.logsigmoid(x), x.sigmoid()
     x = x.nan_to_num(nan, 100, -100)
-    return (
-        *kinked,
-        *shrunk,
-        *smooth,
-        F.silu(x),
-        F.mish(x),
-        F.hardswish(x),
-        F.gelu(x),
-        F.gelu(x, approximate="tanh"),
-    )
+    gated = F.silu(x), F.mish(x), F.hardswish(x), F.gelu(x), F.gelu(x, approximate="tanh")
+    return *kinked, *shrunk, *smooth, *gated, F.prelu(x, x[5:6])
 
 
 def of_two_floats(a, b):
     signs = b.nan_to_num(1, inf, -inf)
     logs = a.logaddexp(b), a.logaddexp2(b), a.xlogy(b), torch.special.xlog1py(a, b)
     close = a.isclose(b), a.isclose(b, rtol=0.5, equal_nan=True)
-    return (
-        *logs,
-        *close,
-        a.atan2(b),
-        a.hypot(b),
-        1 / a.copysign(signs),
-        a.pow(b),
-        a.pow(0.5),
-        a.heaviside(b),
-    )
+    return *logs, *close, a.atan2(b), a.hypot(b), 1 / a.copysign(signs), a.pow(b), a.pow(0.5), a.heaviside(b)
 
 
 def quotients(a, b):
     b = torch.where(b == 0, 3, b) if not b.is_floating_point() else b
-    return (
-        a // b,
-        a % b,
-        a.fmod(b),
-        a.div(b, rounding_mode="trunc"),
-        a // 2,
-        a % -3,
-        7 % b,
-    )
+    return a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc"), a // 2, a % -3, 7 % b
 
 
 def float_quotients():
-    dividends, divisors = (
-        tensor([[1.0], [6.0], [1e10], [-3e30], [1e-30]]),
-        tensor([0.1, -0.3, 7.0, 2e-5]),
-    )
-    return case(
-        lambda a, b: (a % b / b, a.fmod(b) / b, a % 6.25, a[:2] // b),
-        (dividends, divisors),
-    )
+    dividends, divisors = (tensor([[1.0], [6.0], [1e10], [-3e30], [1e-30]]), tensor([0.1, -0.3, 7.0, 2e-5]))
+    return case(lambda a, b: (a % b / b, a.fmod(b) / b, a % 6.25, a[:2] // b), (dividends, divisors))
 
 
 def bits(a, b):
-    return (
-        a & b,
-        a | b,
-        a ^ b,
-        ~a,
-        a & 15,
-        a & 6,
-        a | 1,
-        a.gcd(b),
-        (a // 4 % 11).lcm(b % 7),
-    )
+    return a & b, a | b, a ^ b, ~a, a & 15, a & 6, a | 1, a.gcd(b), (a // 4 % 11).lcm(b % 7)
 
 
 def shifts(dtype):
@@ -202,38 +87,15 @@ def integer_powers():
         tensor([[0], [1], [-1], [2], [3], [-7], [2**31 + 1]]),
         tensor([-3, -2, 0, 1, 2, 39, 63, 64, 101]),
     )
-    return case(
-        lambda a, n: (a**n, a**0, a**2, a**39, 2**n, 3**n, a.square()),
-        (bases, exponents),
-    )
+    return case(lambda a, n: (a**n, a**0, a**2, a**39, 2**n, 3**n, a.square()), (bases, exponents))
 
 
 def of_integers(a, b):
-    return (
-        *compare(a, b),
-        a.abs(),
-        -a,
-        a.sign(),
-        a.relu(),
-        a.clamp(1, 100),
-        a.add(b, alpha=3),
-        a * b,
-        3 - a,
-    )
+    return *compare(a, b), a.abs(), -a, a.sign(), a.relu(), a.clamp(1, 100), a.add(b, alpha=3), a * b, 3 - a
 
 
 def of_bools(a, b):
-    return (
-        *compare(a, b),
-        a + b,
-        a * b,
-        a.add(b, alpha=False),
-        a & b,
-        a ^ b,
-        torch.where(a, b, ~b),
-        a + 1,
-        a / 2,
-    )
+    return *compare(a, b), a + b, a * b, a.add(b, alpha=False), a & b, a ^ b, torch.where(a, b, ~b), a + 1, a / 2
 
 
 def float_parts(dtype):
@@ -241,87 +103,31 @@ def float_parts(dtype):
         mantissa, exponent = x.frexp()
         finite = x.nan_to_num(1, 1, 1)
         step = (x.nextafter(y).double() - x.double()).abs().log2()
-        return (
-            mantissa,
-            exponent,
-            mantissa.ldexp(exponent) == x,
-            step,
-            finite.nextafter(y) > finite,
-        )
+        return mantissa, exponent, mantissa.ldexp(exponent) == x, step, finite.nextafter(y) > finite
 
     info = torch.finfo(dtype)
-    limits = [
-        info.max,
-        -info.max,
-        info.tiny,
-        info.tiny * 2,
-        -info.tiny / 8,
-        info.tiny * info.eps,
-        1 - info.eps / 2,
-    ]
+    limits = [info.max, -info.max, info.tiny, info.tiny * 2, -info.tiny / 8, info.tiny * info.eps, 1 - info.eps / 2]
     return on_pairs(program, EDGES + limits, dtype)
 
 
 def whole_logarithms():
     twos, tens = 2.0 ** torch.arange(-40, 41), 10.0 ** torch.arange(11)
-    return case(
-        lambda a, b: (
-            a.log2().floor().long(),
-            a.log2().ceil().long(),
-            b.log10().long(),
-        ),
-        (twos, tens),
-    )
+    return case(lambda a, b: (a.log2().floor().long(), a.log2().ceil().long(), b.log10().long()), (twos, tens))
 
 
 def run_time_numbers(x, y):
     n, v = x.shape[0], y.item()
-    by_size = (
-        x / n,
-        x // n,
-        x % n,
-        x**n,
-        x.add(x, alpha=n),
-        x.clamp(max=n),
-        x.long() * n,
-        x.long() & n,
-        x < n,
-    )
-    return (
-        *by_size,
-        x * v,
-        x.masked_fill(x > 0, v),
-        torch.where(x > 0, v, x),
-        x.clamp(min=v),
-        x.lerp(-x, v),
-    )
+    by_size = (x / n, x // n, x % n, x**n, x.add(x, alpha=n), x.clamp(max=n), x.long() * n, x.long() & n, x < n)
+    return *by_size, x * v, x.masked_fill(x > 0, v), torch.where(x > 0, v, x), x.clamp(min=v), x.lerp(-x, v)
 
 
 def open_sizes(x, n):
-    looped = (
-        n**n,
-        n.gcd(n + 4),
-        torch.special.legendre_polynomial_p(x, n),
-        x.abs().igamma(n + 0.5),
-    )
-    return (
-        *looped,
-        n ^ 5,
-        n**0,
-        n.isnan(),
-        F.glu(torch.cat([x, -x], 1)),
-        x.abs().add(2).mvlgamma(3),
-    )
+    looped = n**n, n.gcd(n + 4), torch.special.legendre_polynomial_p(x, n), x.abs().igamma(n + 0.5)
+    return *looped, n ^ 5, n**0, n.isnan(), F.glu(torch.cat([x, -x], 1)), x.abs().add(2).mvlgamma(3)
 
 
 def half_with_wide_numbers(x):
-    return (
-        x * 1e5 * 1e-4,
-        x / 1e5,
-        x + tensor(2.0, dtype=torch.float64),
-        x.long() * 0.5,
-        x.addcmul(x, x, value=3),
-    )
+    return x * 1e5 * 1e-4, x / 1e5, x + tensor(2.0, dtype=torch.float64), x.long() * 0.5, x.addcmul(x, x, value=3)
 
 
 def writes_through_aliases(x):
@@ -363,11 +169,7 @@ CASES = {
     "half_with_wide_numbers": lambda: case(half_with_wide_numbers, torch.rand(6).half() / 2),
     "writes_through_aliases": lambda: case(writes_through_aliases, randn(3)),
 }
-for label, dtype in {
-    "f16": torch.float16,
-    "f32": torch.float32,
-    "f64": torch.float64,
-}.items():
+for label, dtype in {"f16": torch.float16, "f32": torch.float32, "f64": torch.float64}.items():
     CASES[f"activations_{label}"] = on_edges(activations, dtype)
     CASES[f"float_parts_{label}"] = float_parts(dtype)
 
