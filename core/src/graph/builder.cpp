@@ -4,6 +4,7 @@
 
 #include "graph/evaluate.hpp"
 #include "graph/infer.hpp"
+#include "graph/operands.hpp"
 #include "graph/simplify.hpp"
 #include "support/text.hpp"
 
@@ -12,21 +13,7 @@ namespace {
 
 /// Larger results are left to tidying, which knows whether folding them would inflate the file.
 constexpr std::int64_t most_folded_elements = 1024;
-
-std::size_t mixed(std::size_t seed, std::size_t value) { return (seed * 1099511628211U) ^ value; }
-
-std::size_t hash_of_node(const Node& node) {
-  std::size_t hash = std::hash<std::string>()(node.op);
-  for (const Value* input : node.inputs) hash = mixed(hash, input != nullptr ? input->id + 1 : 0);
-  for (const Attribute& attribute : node.attributes) {
-    if (const auto* number = std::get_if<std::int64_t>(&attribute.value))
-      hash = mixed(hash, std::hash<std::int64_t>()(*number));
-    if (const auto* numbers = std::get_if<std::vector<std::int64_t>>(&attribute.value)) {
-      for (const std::int64_t number : *numbers) hash = mixed(hash, std::hash<std::int64_t>()(number));
-    }
-  }
-  return hash;
-}
+constexpr std::size_t most_nodes = 1'000'000;
 
 bool is_small(const Value* value) {
   const auto shape = value->type.dims && !value->type.sequence ? fixed(*value->type.dims) : std::nullopt;
@@ -37,9 +24,7 @@ bool is_small(const Value* value) {
 }
 
 /// A weight keeps its name, and is stored once however it is used.
-bool is_foldable(const Value* value) {
-  return value == nullptr || (value->is_constant() && (value->name.empty() || !is_floating(value->type.dtype)));
-}
+bool is_foldable(const Value* value) { return value == nullptr || (value->is_constant() && !is_weight(*value)); }
 
 }  // namespace
 
@@ -53,12 +38,11 @@ std::vector<Value*> Builder::emit(Node node, std::size_t outputs) {
   if (form == nullptr) {
     throw Fault(cat("emitted ", node.domain, node.domain.empty() ? "" : "::", node.op, ", which no schema declares"));
   }
-  while (!node.inputs.empty() && node.inputs.back() == nullptr) node.inputs.pop_back();
   node.origin = origin_;
   target_.normalize(node);
   std::optional<Decline> refusal = target_.check_schema(node, outputs);
 
-  const std::size_t hash = hash_of_node(node);
+  const std::size_t hash = hash_of(node);
   if (const Node* earlier = equal_node(node, outputs, hash)) return earlier->outputs;
 
   // A node that the target would refuse is typed too: it may vanish or fold.
@@ -184,15 +168,16 @@ std::vector<Value*> Builder::widened(const Node& node, std::size_t outputs, cons
 const Node* Builder::equal_node(const Node& node, std::size_t outputs, std::size_t hash) const {
   for (auto [it, end] = nodes_.equal_range(hash); it != end; ++it) {
     const Node& other = *it->second;
-    if (other.op == node.op && other.domain == node.domain && other.inputs == node.inputs &&
-        other.outputs.size() == outputs && other.attributes == node.attributes && in_scope(other.outputs.front())) {
+    if (other.outputs.size() == outputs && computes_the_same(other, node) && in_scope(other.outputs.front()))
       return &other;
-    }
   }
   return nullptr;
 }
 
 std::vector<Value*> Builder::append(Node node, std::size_t hash) {
+  if (model_.nodes.size() >= most_nodes) {
+    throw Stop(Diagnostic::limit_exceeded, cat("the ONNX graph would have more than ", most_nodes, " nodes"));
+  }
   Node& added = model_.nodes.emplace_back(std::move(node));
   scopes_.back()->nodes.push_back(&added);
   for (Value* output : added.outputs) {

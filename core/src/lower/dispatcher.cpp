@@ -67,7 +67,8 @@ Dispatcher::Dispatcher(const Program& program, const Registry& registry, const T
               {[this](const Node& onnx_node, std::size_t outputs, const Decline& why) {
                  return expand(onnx_node, outputs, why);
                },
-               [this](Node& onnx_node, const OperatorForm& form) { infer(onnx_node, form); }}) {}
+               [this](Node& onnx_node, const OperatorForm& form) { infer(onnx_node, form); }}),
+      sizes(builder, program.bindings) {}
 
 const Ranking& Dispatcher::ranking(const Record& record, opw_entry_kind kind) {
   const auto [found, is_new] = rankings_.try_emplace({&record, kind});
@@ -191,11 +192,11 @@ std::optional<Datum> Dispatcher::dispatch(const Record& record, std::span<const 
   return std::nullopt;
 }
 
-Datum Dispatcher::call(std::string_view op, std::span<const Argument> arguments) {
+Datum Dispatcher::call(std::string_view op, std::span<const Argument> arguments, bool direct) {
   const Record* record = registry.declared(op);
   if (record == nullptr) throw Decline(cat("calls ", op, ", which no pack declares"));
   Trial trial;
-  if (const std::optional<Datum> result = dispatch(*record, arguments, false, trial)) return *result;
+  if (const std::optional<Datum> result = dispatch(*record, arguments, direct, trial)) return *result;
   if (trial.losers.empty()) throw Decline(cat("calls ", op, ", which has no rule"));
   // Superseded rules say nothing to someone whose call a newer rule has turned down.
   const Loss why = trial.losers.front().why;

@@ -3,6 +3,7 @@
 
 #include "graph/builder.hpp"
 #include "lower/lower.hpp"
+#include "lower/results.hpp"
 
 namespace opweave::core {
 
@@ -25,7 +26,7 @@ class Dispatcher {
   /// Lowers a call of a declared operator. `direct` says that it is the node in hand itself. None if every rule lost.
   std::optional<Datum> dispatch(const Record& record, std::span<const Argument> arguments, bool direct, Trial& trial);
   /// The same for one rule's call of another. Throws Decline with the losers' reasons.
-  Datum call(std::string_view op, std::span<const Argument> arguments);
+  Datum call(std::string_view op, std::span<const Argument> arguments, bool direct = false);
   const Ranking& ranking(const Record& record, opw_entry_kind kind);
   void warn(Diagnostic id, std::string message);
 
@@ -34,6 +35,7 @@ class Dispatcher {
   Lowered& lowered;
   Walk walk;
   Builder builder;
+  RecordedSizes sizes;
   /// The source node in hand.
   const SourceNode* node = nullptr;
   /// For each value, by id, its type as the C interface has it, with the sizes that this was made from.

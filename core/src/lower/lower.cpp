@@ -31,7 +31,7 @@ class Lowering {
                     {[this](const Block& block, Data arguments) { return lower_block(block, arguments); },
                      [this](SourceId id) { return live_[id]; }}),
         builder_(dispatcher_.builder),
-        sizes_(builder_, program.bindings) {}
+        sizes_(dispatcher_.sizes) {}
 
   void run() {
     add_inputs();
@@ -259,8 +259,8 @@ class Lowering {
         const std::array<Argument, 3> request{
             {{{}, arena_.text(record->name)}, {{}, given}, {{}, node.adapter->setting}}};
         arguments.clear();
-        for (const Datum& adapted : items_of(dispatcher_.call(node.adapter->op, request)))
-          arguments.push_back({{}, adapted});
+        const Datum adapted = dispatcher_.call(node.adapter->op, request, true);
+        for (const Datum& argument : items_of(adapted)) arguments.push_back({{}, argument});
       } catch (const Decline& decline) {
         trial.losers.push_back({{std::string(node.adapter->op)}, decline.why(), decline.what()});
         return false;
@@ -309,7 +309,7 @@ class Lowering {
   std::vector<std::optional<Datum>> values_;
   Dispatcher dispatcher_;
   Builder& builder_;
-  RecordedSizes sizes_;
+  RecordedSizes& sizes_;
   std::set<std::string> names_;
 };
 

@@ -10,6 +10,16 @@ std::optional<Sym> RecordedSizes::translate(const std::optional<Sym>& recorded) 
   return size && builder_.can_compute(*size) ? size : std::nullopt;
 }
 
+RecordedType RecordedSizes::translate(RecordedType recorded) const {
+  for (std::optional<RecordedDims>* dims : {&recorded.shape, &recorded.strides}) {
+    if (!*dims) continue;
+    for (std::optional<Sym>& dim : **dims) dim = translate(dim);
+  }
+  recorded.offset = translate(recorded.offset);
+  recorded.value = translate(recorded.value);
+  return recorded;
+}
+
 Sym RecordedSizes::adopt_size(const std::optional<Sym>& recorded, Sym own) {
   if (const std::optional<Sym> proven = translate(recorded)) return own.known() ? own : *proven;
   const Atom* symbol = recorded ? as_atom(*recorded) : nullptr;
@@ -59,9 +69,7 @@ Datum RecordedSizes::adopt(const RecordedType& recorded, const Datum& result) {
 
 std::optional<Datum> RecordedSizes::placeholder(const RecordedType& recorded) {
   if (recorded.kind == OPW_NONE || (recorded.kind != OPW_SIZE && recorded.dtype == undefined)) return std::nullopt;
-  RecordedType type = recorded;
-  for (std::size_t i = 0; type.shape && i < type.shape->size(); ++i) (*type.shape)[i] = translate((*type.shape)[i]);
-  Value* value = builder_.input(graph_type(type, *builder_.model().symbols));
+  Value* value = builder_.input(graph_type(translate(recorded), *builder_.model().symbols));
   if (recorded.kind == OPW_SIZE) return adopt(recorded, size_datum(builder_.size_from(value)));
   return adopt(recorded, handle(is_complex(recorded.dtype) ? OPW_COMPLEX_TENSOR : recorded.kind, value->id));
 }

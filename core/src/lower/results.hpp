@@ -14,6 +14,8 @@ class RecordedSizes {
   Datum adopt(const RecordedType& recorded, const Datum& result);
   /// Something of the recorded type, to go on with after a refusal. None if too little is recorded.
   std::optional<Datum> placeholder(const RecordedType& recorded);
+  /// The type in the graph's own sizes, with none for those that the graph in hand cannot compute.
+  [[nodiscard]] RecordedType translate(RecordedType recorded) const;
 
  private:
   [[nodiscard]] std::optional<Sym> translate(const std::optional<Sym>& recorded) const;

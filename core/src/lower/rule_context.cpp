@@ -61,6 +61,7 @@ Datum RuleContext::elements_of(const Datum& tensor) {
 }
 
 RecordedType RuleContext::type_of(const Datum& value) {
+  if (value.kind == OPW_SOURCE) return dispatcher_.sizes.translate(source(value).type);
   if (!holds_value(value)) return opw_context::type_of(value);
   const Type& type = value_of(builder_, value)->type;
   RecordedType result{.kind = value.kind == OPW_COMPLEX_TENSOR ? OPW_TENSOR : value.kind, .dtype = type.dtype};
@@ -175,10 +176,6 @@ Type RuleContext::usable_type(const Datum& type) {
   RecordedType stated = type_of(type);
   if (stated.dtype == undefined && stated.kind != OPW_SIZE)
     throw Decline("needs a value whose dtype is known at export");
-  for (std::size_t i = 0; stated.shape && i < stated.shape->size(); ++i) {
-    std::optional<Sym>& dim = (*stated.shape)[i];
-    if (dim && !builder_.can_compute(*dim)) dim = substitute(*dim, program.bindings);
-  }
   return graph_type(stated, symbols);
 }
 

@@ -29,7 +29,6 @@ class RuleContext final : public opw_context {
 
  private:
   Datum elements_of(const Datum& tensor);
-  /// A stated type in which sizes that this graph cannot compute are unknown.
   Type usable_type(const Datum& type);
 
   Dispatcher& dispatcher_;

@@ -1,0 +1,93 @@
+// Passing values of any kind through If and Loop.
+#pragma once
+
+#include <opweave/weave.hpp>
+
+#include "scalars.hpp"
+
+namespace opweave::opset9 {
+
+/// What stands for `value` at the edge of a subgraph.
+inline Arg to_carrier(Context& cx, const Arg& value) {
+  if (value.kind() == OPW_TENSOR || value.kind() == OPW_SEQUENCE) return value;
+  if (value.kind() == OPW_COMPLEX_TENSOR) return value.as<Complex>().pairs;
+  if (is_truth(value)) return cx.tensor(value, boolean);
+  return cx.tensor(value, is_whole(value) ? i64 : f64);
+}
+
+/// The reverse, for a value of the given kind.
+inline Arg from_carrier(Context& cx, const Arg& carrier, opw_kind kind) {
+  if (kind == OPW_TENSOR || kind == OPW_SEQUENCE) return carrier;
+  if (kind == OPW_COMPLEX_TENSOR) return Complex{carrier.as<Value>()};
+  return number_in(cx, carrier.as<Value>());
+}
+
+/// A bool tensor of rank 0, from a number or a tensor with one element.
+inline Value condition_of(Context& cx, const Arg& value) { return weave::reshape(cx, cx.tensor(value, boolean), {}); }
+
+inline Args joined(Args first, const Args& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// The results of whichever of two blocks `predicate` picks.
+inline Args branch(Context& cx, const Arg& predicate, const Arg& if_true, const Arg& if_false, const Args& operands) {
+  const Value condition = condition_of(cx, predicate);
+  if (const auto known = condition.number()) return cx.lower(*known != 0 ? if_true : if_false, operands);
+  std::vector<opw_kind> kinds;
+  const auto arm = [&](const Arg& block) {
+    return cx.graph({}, [&](const Args&) {
+      Args outputs = cx.lower(block, operands);
+      kinds.clear();
+      for (Arg& output : outputs) {
+        kinds.push_back(output.kind());
+        if (!output.is_none()) output = to_carrier(cx, output);
+      }
+      std::erase_if(outputs, [](const Arg& output) { return output.is_none(); });
+      return outputs;
+    });
+  };
+  const Attributes arms{{"then_branch", arm(if_true)}, {"else_branch", arm(if_false)}};
+  const auto count = kinds.size() - static_cast<std::size_t>(std::ranges::count(kinds, OPW_NONE));
+  const Args carriers = count > 0 ? cx.ops("If", count, {condition}, arms) : Args{};
+  Args results;
+  auto carrier = carriers.begin();
+  for (const opw_kind kind : kinds) results.push_back(kind == OPW_NONE ? Arg() : from_carrier(cx, *carrier++, kind));
+  return results;
+}
+
+/// What one turn of a loop leaves.
+struct Turn {
+  Arg again;
+  Args carried;
+  Args stacked;
+};
+
+/// An ONNX Loop whose carried values keep their types. `body` gets the turn's number and them, and returns a Turn.
+/// `count` may be none. Gives the last carried values, then the stacked ones.
+template <class Body>
+Args loop(Context& cx, const Arg& count, const Arg& start, const Args& initial, Body&& body) {
+  std::vector<Type> types{{.dtype = i64, .shape = Args{}}, {.dtype = boolean, .shape = Args{}}};
+  Args inputs{count.is_none() ? count : Arg(cx.tensor(count, i64)), condition_of(cx, start)};
+  std::vector<opw_kind> kinds;
+  for (const Arg& value : initial) {
+    kinds.push_back(value.kind());
+    types.push_back(inputs.emplace_back(to_carrier(cx, value)).type());
+  }
+  const Arg graph = cx.graph(types, [&](const Args& formals) {
+    Args carried;
+    for (std::size_t i = 0; i < initial.size(); ++i) carried.push_back(from_carrier(cx, formals[i + 2], kinds[i]));
+    const Turn turn = body(formals[0].as<Value>(), carried);
+    if (turn.carried.size() != initial.size()) decline("the loop's body does not return what it carries");
+    Args outputs{turn.again.is_none() ? formals[1] : Arg(condition_of(cx, turn.again))};
+    for (const Arg& value : joined(turn.carried, turn.stacked)) outputs.push_back(to_carrier(cx, value));
+    for (const Arg& value : turn.stacked)
+      kinds.push_back(value.kind() == OPW_COMPLEX_TENSOR ? value.kind() : OPW_TENSOR);
+    return outputs;
+  });
+  Args results = cx.ops("Loop", kinds.size(), inputs, {{"body", graph}});
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = from_carrier(cx, results[i], kinds[i]);
+  return results;
+}
+
+}  // namespace opweave::opset9
