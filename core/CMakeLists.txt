@@ -11,7 +11,7 @@ add_library(opweave_core OBJECT ${sources})
 target_include_directories(opweave_core PUBLIC src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(opweave_core PRIVATE OPWEAVE_VERSION="${PROJECT_VERSION}" BOOST_DLL_USE_STD_FS)
 target_link_libraries(opweave_core PUBLIC
-  opweave::headers Boost::headers ONNX::onnx yaml-cpp::yaml-cpp libdeflate::libdeflate_shared Threads::Threads
+  opweave::headers Boost::headers ONNX::onnx protobuf::libprotobuf yaml-cpp::yaml-cpp libdeflate::libdeflate_shared Threads::Threads
   ${CMAKE_DL_LIBS})
 # Every weight passes through these loops, so they are vectorised in every kind of build.
 set_source_files_properties(src/weights/convert.cpp src/weights/transpose.cpp PROPERTIES COMPILE_OPTIONS -O3)
