@@ -53,7 +53,9 @@ Value whole_range(Context& cx, SymInt start, SymInt end, SymInt step) {
 Value arange(Context& cx, const Scalar& start, const Scalar& end, const Scalar& step, std::optional<DType> wanted) {
   const bool all_whole = is_whole(start) && is_whole(end) && is_whole(step);
   const DType dtype = wanted.value_or(all_whole ? i64 : f32);
-  if (all_whole) return cx.cast(whole_range(cx, whole(cx, start), whole(cx, end), whole(cx, step)), dtype);
+  // For int64 alone, PyTorch truncates the bounds before it counts.
+  if (all_whole || dtype == i64)
+    return cx.cast(whole_range(cx, whole(cx, start), whole(cx, end), whole(cx, step)), dtype);
   const Value first = cx.tensor(start, f64);
   const Value stride = cx.tensor(step, f64);
   const SymInt count =

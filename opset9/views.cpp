@@ -220,7 +220,7 @@ void add_permutations(Pack& pack) {
   moves(pack, "aten::mT(Tensor(a) self) -> Tensor(a)", transpose_matrices).inverse("weave::undo_mT");
   for (const char* schema : {"aten::mH(Tensor(a) self) -> Tensor(a)", "aten::matrix_H(Tensor(a) self) -> Tensor(a)",
                              "aten::adjoint(Tensor(a) self) -> Tensor(a)"}) {
-    pack.op(schema).rule(since(9), transpose_matrices).inverse("weave::undo_mT");
+    pack.op(schema).rule(since(9), transpose_matrices).inverse("weave::undo_mH");
   }
 
   moves(pack, "weave::undo_T(Tensor base, Tensor view) -> Tensor", once_more(reverse_axes), {0, 1});
