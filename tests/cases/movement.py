@@ -178,6 +178,8 @@ def factories(x):
         torch.arange(1, n, 0.5),
         torch.arange(2, n, dtype=torch.float64),
         torch.linspace(-1, x[0], 5),
+        torch.arange(0, 3.1, dtype=torch.int64),
+        torch.arange(0, 3.1, dtype=torch.int32),
         torch.full((n, 2), n),
         torch.ones_like(x, dtype=torch.bool),
         F.one_hot(x.long().abs() % 3, 4),
