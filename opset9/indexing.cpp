@@ -67,6 +67,7 @@ void add_indexing(Pack& pack) {
   pack.op("aten::nonzero(Tensor self) -> Tensor").rule(since(9), nonzero);
   pack.op("aten::argwhere(Tensor self) -> Tensor").rule(since(9), nonzero);
   pack.op("aten::nonzero_numpy(Tensor self) -> Tensor[]").rule(since(9), nonzero_by_axis);
+  pack.op("aten::where(Tensor condition) -> Tensor[]").rule(since(9), nonzero_by_axis);
   pack.op("aten::nonzero_static(Tensor self, *, SymInt size, int fill_value=-1) -> Tensor")
       .rule(since(9), nonzero_static);
 }
