@@ -73,8 +73,10 @@ void add_dropout(Pack& pack) {
     pack.op("aten::" + name + "(Tensor input, float p, bool train) -> Tensor")
         .rule(since(9), rule)
         .aliases_if([](Context&, const Arg&, double p, bool train) { return !train || p == 0; });
+    // The in-place form calls its input `self`, so it cannot pass its arguments on to the one above.
+    pack.op("weave::functional_" + name + "(Tensor self, float p, bool train) -> Tensor").rule(since(9), rule);
     pack.op("aten::" + name + "_(Tensor(a!) self, float p, bool train) -> Tensor(a!)")
-        .twin(writes_self_with("aten::" + name));
+        .twin(writes_self_with("weave::functional_" + name));
   }
   pack.op("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)")
       .rule(since(9), native_dropout);

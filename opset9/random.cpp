@@ -202,8 +202,11 @@ void add_random(Pack& pack) {
   pack.op("aten::_standard_gamma(Tensor self, Generator? generator=None) -> Tensor").rule(since(9), standard_gamma);
   declare(pack, "normal_(Tensor(a!) self, float mean=0., float std=1.", "Tensor(a!)")
       .twin(writes_self_with("aten::normal_functional"));
+  // aten::bernoulli.p lacks the in-place form's default.
+  pack.op("weave::bernoulli(Tensor self, float p=0.5, *, Generator? generator=None) -> Tensor")
+      .rule(since(9), bernoulli);
   declare(pack, "bernoulli_.float(Tensor(a!) self, float p=0.5", "Tensor(a!)")
-      .twin(writes_self_with("aten::bernoulli.p"));
+      .twin(writes_self_with("weave::bernoulli"));
 }
 
 }  // namespace opweave::opset9
