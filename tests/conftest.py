@@ -18,3 +18,43 @@ def out(tmp_path):
     folder = tmp_path / "out"
     folder.mkdir()
     return folder / "model.onnx"
+
+
+@pytest.fixture(scope="session")
+def unsupported(tmp_path_factory):
+    """A saved program with three operators that no pack declares, of which the first occurs twice."""
+    import torch
+
+    library = torch.library.Library("mylib", "FRAGMENT")
+    for name in ("first", "second", "third"):
+        library.define(f"{name}(Tensor x, float scale=1.0) -> Tensor")
+        library.impl(name, lambda x, scale=1.0: x * scale, "CompositeExplicitAutograd")
+
+    class Inner(torch.nn.Module):
+        def forward(self, x):
+            return torch.ops.mylib.first(x, 2.5)
+
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.blocks = torch.nn.Sequential(Inner(), torch.nn.ReLU(), Inner())
+
+        def forward(self, x):
+            return torch.ops.mylib.third(torch.ops.mylib.second(self.blocks(x)))
+
+    path = tmp_path_factory.mktemp("unsupported") / "unsupported.pt2"
+    torch.export.save(torch.export.export(Model(), (torch.ones(2, 3),)), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def activations(tmp_path_factory):
+    """Saved programs, by name, that call one function each."""
+    import torch
+
+    from helpers import save
+    from yardstick.suites.programs import case
+
+    folder = tmp_path_factory.mktemp("activations")
+    x = torch.linspace(-2, 2, 6)
+    return {name: save(case(getattr(torch, name), x), folder / name) for name in ("relu", "exp", "sigmoid", "tanh")}

@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 OPWEAVE = Path(os.environ.setdefault("OPWEAVE", str(ROOT / "build/release/bin/opweave"))).resolve()
 BUILD = OPWEAVE.parent.parent
 SAMPLES = ROOT / "tests/samples"
+EXAMPLE = ROOT / "examples/small_cnn.pt2"
 CASE_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "opweave/cases"
 JOBS = int(os.environ.get("OPWEAVE_JOBS", len(os.sched_getaffinity(0))))
 

@@ -1,0 +1,14 @@
+// Sends its own process the signal whose number is in SIGNAL, in the middle of an export.
+#include <csignal>
+#include <cstdlib>
+#include <opweave/pack.hpp>
+
+using namespace opweave;
+
+OPWEAVE_PACK(pack, "interrupter") {
+  pack.rule("aten::relu", since(9), [](Context& cx, Value x) {
+    const char* number = std::getenv("SIGNAL");
+    if (number != nullptr) std::raise(std::atoi(number));
+    return cx.op("Relu", {x});
+  });
+}

@@ -1,0 +1,15 @@
+// One operator, with a rule for each way to lose.
+#include <opweave/pack.hpp>
+
+using namespace opweave;
+
+OPWEAVE_PACK(pack, "losers") {
+  pack.op("mylib::first(Tensor x, float scale=1.0) -> Tensor")
+      .rule(since(20), [](Context&, Value x, double) { return x; })
+      .rule(since(13), [](Context&, Value, double) -> Value { decline("only on Sundays"); })
+      .rule(since(13), [](Context&, Value x) { return x; })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Celu", {cx.cast(x, i64)}); })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Det", {x}); })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("AffineGrid", {x, Ints{1, 1, 2, 2}}); })
+      .rule(since(9), [](Context& cx, Value x, double) { return cx.op("Softmax", {x}); });
+}
