@@ -1,7 +1,6 @@
 // opweave export
-#include <csignal>
-
 #include "command.hpp"
+#include "interruption.hpp"
 #include "report/escape.hpp"
 #include "report/json.hpp"
 #include "support/text.hpp"
@@ -23,14 +22,19 @@ Status run(const Invocation& invocation) {
   const Config& config = invocation.config;
   const fs::path output = config.output.empty() ? fs::path(model).replace_extension(".onnx") : config.output;
 
-  // A file that passes the size limit should fail as a full disk does, not end the process.
-  std::signal(SIGXFSZ, SIG_IGN);
+  Console& console = invocation.console;
   const Exporter exporter(Catalog::discover(config), config);
-  const Report report = exporter.run(model, output);
+  console.debug("loaded the plugins");
+  defer_interruptions();
+  const Report report = exporter.run(model, output,
+                                     {.log = [&](std::string_view text) { console.debug(text); },
+                                      .progress = [&](auto written, auto total) { console.progress(written, total); },
+                                      .cancelled = was_interrupted});
 
-  invocation.console.show(report);
-  if (report.ok()) invocation.console.info(summary_of(report, output));
+  console.show(report);
+  if (report.ok()) console.info(summary_of(report, output));
   if (invocation.json()) print(core::json_of(report).document());
+  if (!report.ok()) resume_interruption();
   return status_of(report.problems);
 }
 

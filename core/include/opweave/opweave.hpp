@@ -4,6 +4,7 @@
 #include <opweave/abi.h>
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <opweave/config.hpp>
 #include <opweave/inspection.hpp>
@@ -58,6 +59,16 @@ class OPW_EXPORT Catalog {
   std::shared_ptr<State> state_;
 };
 
+/// Ways to follow a run. Each may be empty, and is called on the run's thread.
+struct Callbacks {
+  /// A line after each stage.
+  std::function<void(std::string_view text)> log;
+  /// Bytes of the model that are written.
+  std::function<void(std::uint64_t done, std::uint64_t total)> progress;
+  /// Is asked often. True ends the run as a failure.
+  std::function<bool()> cancelled;
+};
+
 /// Exports with one config. It throws nothing: failures come back in the report.
 class OPW_EXPORT Exporter {
  public:
@@ -72,7 +83,8 @@ class OPW_EXPORT Exporter {
   [[nodiscard]] std::vector<OperatorInfo> operators() const;
 
   /// After a failure there is no new model, and an older one is untouched.
-  [[nodiscard]] Report run(const std::filesystem::path& model, const std::filesystem::path& output) const;
+  [[nodiscard]] Report run(const std::filesystem::path& model, const std::filesystem::path& output,
+                           const Callbacks& callbacks = {}) const;
   /// Tries every opset, and writes nothing.
   [[nodiscard]] Inspection inspect(const std::filesystem::path& model) const;
 

@@ -1,28 +1,34 @@
 #include "host/conversion.hpp"
 
 #include "interface/interface.hpp"
+#include "report/files.hpp"
 #include "stages/stages.hpp"
 #include "tidy/tidy.hpp"
 
 namespace opweave::core {
 
-Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems) {
+Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems,
+                const std::vector<std::string>& also_expose) {
   const Registry& registry = exporter.registry.value();
   Program program = read_program(registry, std::move(input), exporter.config);
   settle_inputs(program, exporter.config, problems);
-  select_outputs(program, registry, exporter.config);
+  Config selection = exporter.config;
+  selection.expose.insert(selection.expose.end(), also_expose.begin(), also_expose.end());
+  select_outputs(program, registry, selection);
   functionalize(program, registry, problems);
   fuse(program, registry);
   return program;
 }
 
-Conversion convert(const Exporter::State& exporter, const Program& program, int opset) {
+Conversion convert(const Exporter::State& exporter, const Program& program, int opset,
+                   const std::function<void()>& checkpoint) {
   const Config& config = exporter.config;
   Conversion conversion{make_target(exporter, opset), nullptr};
   conversion.lowered = lower(program, exporter.registry.value(), *conversion.target,
-                             {.record_dispatches = config.detailed_report,
+                             {.record_dispatches = wants_dispatches(config),
                               .source_lines = config.source_lines,
-                              .drop_unused_unknowns = !config.cut.empty()});
+                              .drop_unused_unknowns = !config.cut.empty(),
+                              .checkpoint = checkpoint});
   if (!conversion.ok()) return conversion;
   Model& model = conversion.lowered->model;
   tidy(model, *conversion.target);

@@ -15,10 +15,12 @@ struct Conversion {
 };
 
 /// Runs the stages that do not depend on the opset. Throws Stop; lesser problems go to `problems`.
-Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems);
+Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems,
+                const std::vector<std::string>& also_expose = {});
 
 /// Lowers and, if no node is refused, tidies and checks. Throws Stop.
-Conversion convert(const Exporter::State& exporter, const Program& program, int opset);
+Conversion convert(const Exporter::State& exporter, const Program& program, int opset,
+                   const std::function<void()>& checkpoint = {});
 
 /// The opsets that the profile allows and the packs cover, in order.
 std::vector<int> possible_opsets(const Exporter::State& exporter);

@@ -4,11 +4,16 @@
 
 #include "host/conversion.hpp"
 #include "host/ports.hpp"
+#include "report/escape.hpp"
+#include "report/files.hpp"
 #include "support/text.hpp"
+#include "verify/verify.hpp"
 #include "write/writer.hpp"
 
 namespace opweave::core {
 namespace {
+
+namespace fs = std::filesystem;
 
 void describe_model(Lowered& lowered, Report& report) {
   const Model& model = lowered.model;
@@ -26,51 +31,142 @@ void describe_model(Lowered& lowered, Report& report) {
   for (const auto& [key, count] : counts) report.operators.push_back({key.first, std::string(key.second), count});
 }
 
-/// With none that works, the attempt at the usual opset says why.
-Conversion convert_at_lowest(const Exporter::State& exporter, const Program& program) {
-  for (const int opset : possible_opsets(exporter)) {
-    try {
-      if (Conversion conversion = convert(exporter, program, opset); conversion.ok()) return conversion;
-    } catch (const Stop& stop) {
-      if (stop.id() != Diagnostic::profile_violation) throw;
+/// A model that is written but not committed, with all that the file refers to.
+struct Result {
+  Program program;
+  Conversion conversion;
+  std::unique_ptr<PendingFile> file;
+};
+
+class ExportRun {
+ public:
+  ExportRun(const Exporter::State& exporter, fs::path model, fs::path output, const Callbacks& callbacks)
+      : exporter_(exporter),
+        config_(exporter.config),
+        model_(std::move(model)),
+        output_(std::move(output)),
+        callbacks_(callbacks),
+        report_{.model = model_.string(), .opset = exporter.opset, .problems = exporter.problems} {}
+
+  Report run() && {
+    attempt([&] { read(); });
+    attempt([&] { lower_program(); });
+    attempt([&] { write(); });
+    if (wants_verification(config_)) attempt([&] { verify_file(); });
+    // The reports come first, so that one that cannot be written leaves no new model.
+    write_reports(config_, output_, report_);
+    if (!report_.ok()) return std::move(report_);
+    attempt([&] { result_.file->commit(); });
+    if (!report_.ok()) write_reports(config_, output_, report_);
+    return std::move(report_);
+  }
+
+ private:
+  /// Runs a step, unless an earlier one has failed.
+  void attempt(const std::function<void()>& step) {
+    if (!report_.ok()) return;
+    report_failures(report_.problems, [&] {
+      checkpoint_();
+      step();
+    });
+  }
+
+  void log(const std::string& text) const {
+    if (callbacks_.log) callbacks_.log(text);
+  }
+
+  void read() {
+    if (!config_.lowest_opset) make_target(exporter_, exporter_.opset);  // a missing pack is told before a bad model
+    if (std::error_code error; fs::equivalent(model_, output_, error)) {
+      throw Stop(Diagnostic::write_failed, cat(output_.string(), " is the input; choose another name for the output"));
     }
+    input_ = Input::open(model_);
+    result_.program = prepare(exporter_, input_, report_.problems);
+    log(cat("read ", report_.model, ": ", counted(result_.program.blocks.front().nodes.size(), "node")));
   }
-  return convert(exporter, program, exporter.opset);
-}
 
-void run(const Exporter::State& exporter, const std::filesystem::path& model, const std::filesystem::path& output,
-         Report& report) {
-  const Config& config = exporter.config;
-  if (!config.lowest_opset) make_target(exporter, exporter.opset);  // a missing pack is told before a bad model
-  if (std::error_code error; std::filesystem::equivalent(model, output, error)) {
-    throw Stop(Diagnostic::write_failed, cat(output.string(), " is the input; choose another name for the output"));
+  /// With none that works, the attempt at the usual opset says why.
+  Conversion convert_at_lowest() const {
+    for (const int opset : possible_opsets(exporter_)) {
+      try {
+        if (Conversion conversion = convert(exporter_, result_.program, opset, checkpoint_); conversion.ok())
+          return conversion;
+      } catch (const Stop& stop) {
+        if (stop.id() != Diagnostic::profile_violation) throw;
+      }
+      log(cat("it does not convert at opset ", opset));
+    }
+    return convert(exporter_, result_.program, exporter_.opset, checkpoint_);
   }
-  const Program program = prepare(exporter, Input::open(model), report.problems);
-  if (!report.ok()) return;
 
-  Conversion conversion =
-      config.lowest_opset ? convert_at_lowest(exporter, program) : convert(exporter, program, exporter.opset);
-  Lowered& lowered = *conversion.lowered;
-  report.opset = conversion.target->opset();
-  if (conversion.ok()) {
-    describe_model(lowered, report);
-  } else {
-    advise(exporter, program, conversion);
+  void lower_program() {
+    Conversion& conversion = result_.conversion;
+    conversion =
+        config_.lowest_opset ? convert_at_lowest() : convert(exporter_, result_.program, exporter_.opset, checkpoint_);
+    Lowered& lowered = *conversion.lowered;
+    report_.opset = conversion.target->opset();
+    log(cat("lowered to opset ", report_.opset, " for the profile '", exporter_.profile.name, "'"));
+    if (conversion.ok()) {
+      describe_model(lowered, report_);
+    } else {
+      advise(exporter_, result_.program, conversion);
+    }
+    std::ranges::move(lowered.problems, std::back_inserter(report_.problems));
+    report_.dispatches = std::move(lowered.dispatches);
   }
-  std::ranges::move(lowered.problems, std::back_inserter(report.problems));
-  report.dispatches = std::move(lowered.dispatches);
-  if (!report.ok()) return;
 
-  write_file(lowered.model, output, {.external_data = config.external_data})->commit();
-}
+  std::unique_ptr<PendingFile> write_model(const Conversion& conversion) const {
+    const auto progress = [this](std::uint64_t done, std::uint64_t total) {
+      checkpoint_();
+      if (callbacks_.progress) callbacks_.progress(done, total);
+    };
+    return write_file(conversion.lowered->model, output_,
+                      {.external_data = config_.external_data, .input = model_, .progress = progress});
+  }
+
+  void write() {
+    result_.file = write_model(result_.conversion);
+    log(cat("wrote the model, with IR version ", report_.ir_version));
+  }
+
+  std::shared_ptr<PendingFile> reexport(const std::vector<std::string>& expose) const {
+    log(cat("exporting again, with ", counted(expose.size(), "inner value"), " as outputs"));
+    const auto again = std::make_shared<Result>();
+    std::vector<Problem> told_already;
+    again->program = prepare(exporter_, input_, told_already, expose);
+    again->conversion = convert(exporter_, again->program, report_.opset, checkpoint_);
+    if (!again->conversion.ok())
+      throw Stop(Diagnostic::verification_failed, "with them as outputs the model does not convert");
+    again->file = write_model(again->conversion);
+    return {again, again->file.get()};
+  }
+
+  void verify_file() {
+    const auto verifiers = exporter_.registry.value().all(OPW_ENTRY_VERIFIER);
+    verify(
+        config_, verifiers.empty() ? nullptr : verifiers.front(), result_.program, *result_.file,
+        [&](const std::vector<std::string>& expose) { return reexport(expose); }, report_);
+    log("ran the model");
+  }
+
+  const Exporter::State& exporter_;
+  const Config& config_;
+  fs::path model_;
+  fs::path output_;
+  const Callbacks& callbacks_;
+  std::function<void()> checkpoint_ = [this] {
+    if (callbacks_.cancelled && callbacks_.cancelled()) throw Stop(Diagnostic::cancelled, "the export was interrupted");
+  };
+  Report report_;
+  std::shared_ptr<const Input> input_;
+  Result result_;
+};
 
 }  // namespace
 
-Report export_file(const Exporter::State& exporter, const std::filesystem::path& model,
-                   const std::filesystem::path& output) {
-  Report report{.model = model.string(), .opset = exporter.opset, .problems = exporter.problems};
-  if (report.ok()) report_failures(report.problems, [&] { run(exporter, model, output, report); });
-  return report;
+Report export_file(const Exporter::State& exporter, const fs::path& model, const fs::path& output,
+                   const Callbacks& callbacks) {
+  return ExportRun(exporter, model, output, callbacks).run();
 }
 
 }  // namespace opweave::core

@@ -121,8 +121,9 @@ std::vector<OperatorInfo> Exporter::operators() const {
   return operators;
 }
 
-Report Exporter::run(const std::filesystem::path& model, const std::filesystem::path& output) const {
-  return core::export_file(*state_, model, output);
+Report Exporter::run(const std::filesystem::path& model, const std::filesystem::path& output,
+                     const Callbacks& callbacks) const {
+  return core::export_file(*state_, model, output, callbacks);
 }
 
 }  // namespace opweave

@@ -13,12 +13,12 @@
 namespace opweave::core {
 
 /// Converts the program once more, with further names in Config::expose. The file is never committed. Throws Stop.
-using Reexport = std::function<std::unique_ptr<PendingFile>(const std::vector<std::string>& expose)>;
+using Reexport = std::function<std::shared_ptr<PendingFile>(const std::vector<std::string>& expose)>;
 
 inline bool wants_verification(const Config& config) { return config.verify || !config.verify_data.empty(); }
 
 /// Adds the comparisons and the problems to `report`, whose inputs and outputs are filled in. Throws Stop.
-/// `verifier` is an OPW_ENTRY_VERIFIER, or null if no plugin has one. `program` is as it was read.
+/// `verifier` is an OPW_ENTRY_VERIFIER, or null if no plugin has one.
 void verify(const Config& config, const Entry* verifier, const Program& program, PendingFile& file,
             const Reexport& reexport, Report& report);
 
