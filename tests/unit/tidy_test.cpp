@@ -95,6 +95,11 @@ TEST_F(Tidy, ALargeConstantIsFoldedOnlyIfLittleOfItIsKept) {
   EXPECT_EQ(model.main().outputs[1]->data->reals(), Reals{80000});
 }
 
+TEST_F(Tidy, ConstantsAreFoldedUpToWhereTheyGrow) {
+  Value* row = op("Neg", {op("Exp", {weight("w", {1, 200}, -200)})});
+  EXPECT_EQ(tidied({op("Abs", {op("Sub", {row, op("Transpose", {row})})})}), "Transpose Sub Abs");
+}
+
 TEST_F(Tidy, PaddingAndBatchNormMoveIntoAConvolution) {
   Value* padded = op("Pad", {input({n, 1, 8}), ints({0, 0, 1, 0, 0, 2})});
   EXPECT_EQ(tidied({batch_norm(op("Conv", {padded, weight("conv.weight", {2, 1, 2})}), 2)}), "Conv");

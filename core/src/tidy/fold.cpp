@@ -1,5 +1,5 @@
 // Constant folding. Connected constant nodes form a region, which is folded whole if its results are no larger than
-// the constants that it frees. Otherwise those of its nodes are folded that pass this test alone.
+// the constants that it frees. Otherwise the test is put to its part before the growth, and then to each node alone.
 #include <algorithm>
 #include <numeric>
 #include <unordered_set>
@@ -35,7 +35,9 @@ std::int64_t largest(const std::vector<Value*>& values) {
     if (value == nullptr) continue;
     const auto shape = value->type.dims ? fixed(*value->type.dims) : std::nullopt;
     if (!shape) return unbounded;
-    most = std::max(most, std::accumulate(shape->begin(), shape->end(), 1.0, [](double a, std::int64_t b) { return a * static_cast<double>(std::max<std::int64_t>(b, 1)); }));
+    most = std::max(most, std::accumulate(shape->begin(), shape->end(), 1.0, [](double a, std::int64_t b) {
+                      return a * static_cast<double>(std::max<std::int64_t>(b, 1));
+                    }));
   }
   return most > 1e18 ? unbounded : static_cast<std::int64_t>(most);
 }
@@ -51,7 +53,7 @@ class Folder {
     std::vector<std::vector<const Node*>> regions(nodes_.size());
     for (std::size_t i = 0; i < nodes_.size(); ++i) regions[region_of(i)].push_back(nodes_[i]);
     for (const auto& region : regions) {
-      if (region.empty() || try_fold(region) || region.size() == 1) continue;
+      if (try_fold(region) || try_fold(before_growth(region))) continue;
       for (const Node* node : region) {
         if (std::ranges::all_of(node->inputs, [&](const Value* input) { return is_stored(input); })) try_fold({node});
       }
@@ -70,6 +72,9 @@ class Folder {
     std::string name;  ///< of the weight that it is made from
     int steps = 0;
     Value* constant = nullptr;
+
+    /// A single number with a name is more often a literal than a weight, and is never worth a node.
+    [[nodiscard]] bool is_weight() const { return !name.empty() && is_floating(data->dtype()) && data->numel() > 1; }
   };
 
   [[nodiscard]] bool is_stored(const Value* value) const {
@@ -105,18 +110,20 @@ class Folder {
       const Result operand = result_of(input);
       inputs.push_back(operand.data);
       if (lazy) common.steps = std::max(common.steps, operand.steps + 1);
-      if (!operand.name.empty() && is_floating(operand.data->dtype()) && operand.data->numel() > named_elements) {
+      if (operand.is_weight() && operand.data->numel() > named_elements) {
         common.name = operand.name;
         named_elements = operand.data->numel();
       }
     }
-    if (lazy && common.name.empty()) common.name = result_of(node.inputs[0]).name;
+    if (lazy && common.name.empty() && !node.is("Concat")) common.name = result_of(node.inputs[0]).name;
     // A weight stays in the precision that it was saved in.
-    if (node.is("Cast") && !common.name.empty() && bytes_of(node.outputs[0]->type.dtype) > bytes_of(inputs[0]->dtype())) return;
+    if (node.is("Cast") && !common.name.empty() && bytes_of(node.outputs[0]->type.dtype) > bytes_of(inputs[0]->dtype()))
+      return;
     if (lazy ? common.steps > most_steps : !affords(node)) return;
     const std::vector<TensorPtr> outputs = evaluate(node, inputs);
     if (outputs.size() != node.outputs.size()) return;
-    for (std::size_t i = 0; i < outputs.size(); ++i) results_[node.outputs[i]] = {outputs[i], common.name, common.steps};
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      results_[node.outputs[i]] = {outputs[i], common.name, common.steps};
     join(node);
   }
 
@@ -138,7 +145,30 @@ class Folder {
     return index;
   }
 
+  /// The nodes of a region that come before any which makes much out of little.
+  [[nodiscard]] std::vector<const Node*> before_growth(const std::vector<const Node*>& region) const {
+    const auto bytes_in = [&](const std::vector<Value*>& values) {
+      std::int64_t most = 0;
+      for (const Value* value : values) {
+        if (value != nullptr) most = std::max(most, result_of(value).data->byte_count());
+      }
+      return most;
+    };
+    std::vector<const Node*> early;
+    std::unordered_set<const Value*> late;
+    for (const Node* node : region) {
+      const bool grows = bytes_in(node->outputs) > std::max(free_bytes, bytes_in(node->inputs));
+      if (grows || std::ranges::any_of(node->inputs, [&](const Value* input) { return late.contains(input); })) {
+        late.insert(node->outputs.begin(), node->outputs.end());
+      } else {
+        early.push_back(node);
+      }
+    }
+    return early;
+  }
+
   bool try_fold(const std::vector<const Node*>& region) {
+    if (region.empty()) return false;
     std::unordered_map<const Value*, int> reads;
     std::unordered_set<const Value*> made;
     for (const Node* node : region) {
@@ -151,7 +181,7 @@ class Folder {
     for (const auto& [value, count] : reads) {
       if (made.contains(value)) continue;
       const Result operand = result_of(value);
-      const bool weight = !operand.name.empty() && is_floating(operand.data->dtype());
+      const bool weight = operand.is_weight();
       if (weight && count < uses_.of(value)) return false;
       shares_weight = shares_weight || (weight && count > 1);
       if (count == uses_.of(value)) growth -= operand.data->byte_count();

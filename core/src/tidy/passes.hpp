@@ -82,7 +82,7 @@ struct Place : Site {
 
 /// Moves a normalization, a scale, a shift, a padding or a transposition into the convolution or product beside it.
 Simpler fuse_into_layer(const Place& place);
-/// Reorders and joins the nodes that move elements, so that fewer are moved.
+/// Reorders and joins neighbouring nodes, so that fewer elements are computed or moved.
 Simpler rearrange(const Place& place);
 
 }  // namespace opweave::core::tidying

@@ -1,4 +1,4 @@
-// Rewrites of the nodes that move elements, which pay only if nothing else reads what lies between them.
+// Rewrites of neighbouring nodes, which pay only if nothing else reads what lies between them.
 #include <algorithm>
 
 #include "tidy/passes.hpp"
@@ -67,9 +67,21 @@ Simpler join_transpositions(const Place& place) {
   return place.propose("Transpose", {stepped}, {{"perm", order}});
 }
 
+/// x * (1 / sqrt(y)) as x / sqrt(y). It rounds once less, and is the form in which runtimes recognise a norm.
+Simpler divide_by_root(const Place& place) {
+  for (std::size_t side = 0; side < 2 && bytes_of(place.type().dtype) >= 4; ++side) {
+    const Node* reciprocal = place.sole(place.node.inputs[side], "Reciprocal");
+    if (reciprocal != nullptr && made_by(reciprocal->inputs[0], "Sqrt") != nullptr) {
+      return place.propose("Div", {place.node.inputs[1 - side], reciprocal->inputs[0]});
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Simpler rearrange(const Place& place) {
+  if (Simpler quotient = place.node.op == "Mul" ? divide_by_root(place) : Simpler{}) return quotient;
   if (place.node.op == "Concat") return flatten_concat(place);
   if (place.node.op == "Transpose") return join_transpositions(place);
   return delay_expansion(place);
