@@ -97,7 +97,7 @@ TEST_F(Tidy, ALargeConstantIsFoldedOnlyIfLittleOfItIsKept) {
 
 TEST_F(Tidy, ConstantsAreFoldedUpToWhereTheyGrow) {
   Value* row = op("Neg", {op("Exp", {weight("w", {1, 200}, -200)})});
-  EXPECT_EQ(tidied({op("Abs", {op("Sub", {row, op("Transpose", {row})})})}), "Transpose Sub Abs");
+  EXPECT_EQ(tidied({op("Abs", {op("Sub", {row, op("Transpose", {row})})})}), "Sub Abs");
 }
 
 TEST_F(Tidy, PaddingAndBatchNormMoveIntoAConvolution) {
