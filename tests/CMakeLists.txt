@@ -22,3 +22,8 @@ target_compile_definitions(unit_tests PRIVATE
   OPWEAVE_PLUGIN_DIR="${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR}"
   OPWEAVE_TEST_PACK_DIR="${test_pack_dir}")
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
+
+# Preloaded by test_output.py, to stop the command line at each change that it makes to the disk.
+add_library(disk_faults MODULE disk_faults.c)
+set_target_properties(disk_faults PROPERTIES C_VISIBILITY_PRESET default)
+target_link_libraries(disk_faults PRIVATE ${CMAKE_DL_LIBS})

@@ -61,6 +61,7 @@ Draft::Draft(fs::path destination)
 
 Draft::~Draft() {
   if (!keep_) drop_temporary();
+  if (!second_.empty()) ::unlink(second_.c_str());
 }
 
 void Draft::drop_temporary() {
@@ -104,16 +105,19 @@ void Draft::publish() {
       ::linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, destination_.c_str(), AT_SYMLINK_FOLLOW) == 0) {
     return;
   }
-  if (::rename(temporary_path().c_str(), destination_.c_str()) != 0) cannot_write(destination_, system_reason());
-  temporary_.clear();
+  temporary_path();
+  fs::path& name = second_.empty() ? temporary_ : second_;
+  if (::rename(name.c_str(), destination_.c_str()) != 0) cannot_write(destination_, system_reason());
+  name.clear();
 }
 
-bool Draft::publish_as_second_name() {
-  const fs::path second = hidden_name_beside(destination_);
-  if (::link(temporary_path().c_str(), second.c_str()) != 0) return false;
-  if (::rename(second.c_str(), destination_.c_str()) == 0) return true;
-  ::unlink(second.c_str());
-  return false;
+void Draft::add_second_name() {
+  fs::path name = hidden_name_beside(destination_);
+  if (::link(temporary_path().c_str(), name.c_str()) == 0) {
+    second_ = std::move(name);
+  } else if (errno == ENOSPC || errno == EDQUOT) {
+    cannot_write(destination_, system_reason());
+  }
 }
 
 void Draft::pour_into(const fs::path& device) const {

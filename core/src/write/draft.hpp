@@ -26,8 +26,8 @@ class Draft {
   void drop_temporary();
   /// Replaces the destination in one step.
   void publish();
-  /// The same, but the temporary name stays valid too. False, with nothing done, if that cannot be.
-  bool publish_as_second_name();
+  /// Lets the temporary name stay valid after `publish`, if the file system has hard links.
+  void add_second_name();
   /// Writes its bytes, in order, to a pipe or a device.
   void pour_into(const std::filesystem::path& device) const;
 
@@ -36,6 +36,7 @@ class Draft {
 
   std::filesystem::path destination_;
   std::filesystem::path temporary_;
+  std::filesystem::path second_;
   Descriptor file_;
   bool keep_ = false;
 };

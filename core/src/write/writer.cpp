@@ -154,16 +154,16 @@ class ModelAndData final : public PendingFile {
   fs::path loadable_path() override { return interim().temporary_path(); }
   void commit() override {
     const Publishing publishing(path_);
-    if (type_of(path_) == fs::file_type::not_found) {
-      data_.publish();
-      model_.publish();
-      return;
+    model_.temporary_path();  // all that can run out of room comes before the first change
+    if (type_of(path_) != fs::file_type::not_found) {
+      // Freeing the old data takes long. While it is open, that waits until all is in place.
+      old_data_ = Descriptor(::open(data_path_of(path_).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+      interim().temporary_path();
+      data_.add_second_name();
+      interim().publish();
+      data_.keep_temporary();
     }
-    // Freeing the old data takes long. While it is open, that waits until all is in place.
-    old_data_ = Descriptor(::open(data_path_of(path_).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    interim().publish();
-    data_.keep_temporary();
-    if (!data_.publish_as_second_name()) data_.publish();
+    data_.publish();
     model_.publish();
     data_.drop_temporary();
   }
