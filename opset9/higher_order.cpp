@@ -16,7 +16,7 @@ Arg while_loop(Context& cx, const Arg& test, const Arg& body, const Args& initia
   const auto holds = [&](const Args& carried) { return cx.lower(test, joined(carried, extra)).at(0); };
   return Arg::tuple(loop(cx, {}, holds(initial), initial, [&](Value, const Args& carried) {
     const Args next = cx.lower(body, joined(carried, extra));
-    return Turn{holds(next), next, {}};
+    return Iteration{holds(next), next, {}};
   }));
 }
 
@@ -28,7 +28,7 @@ Arg scan_rows(Context& cx, const Arg& body, const Args& initial, const Values& s
     Args outputs = cx.lower(body, joined(operands, extra));
     const Args stacked = tail(outputs, carried.size());
     outputs.resize(outputs.size() - stacked.size());
-    return Turn{{}, outputs, stacked};
+    return Iteration{{}, outputs, stacked};
   }));
 }
 

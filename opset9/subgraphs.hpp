@@ -57,13 +57,13 @@ inline Args branch(Context& cx, const Arg& predicate, const Arg& if_true, const 
 }
 
 /// What one turn of a loop leaves.
-struct Turn {
+struct Iteration {
   Arg again;
   Args carried;
   Args stacked;
 };
 
-/// An ONNX Loop whose carried values keep their types. `body` gets the turn's number and them, and returns a Turn.
+/// An ONNX Loop whose carried values keep their types. `body` gets the turn's number and them, and returns an Iteration.
 /// `count` may be none. Gives the last carried values, then the stacked ones.
 template <class Body>
 Args loop(Context& cx, const Arg& count, const Arg& start, const Args& initial, Body&& body) {
@@ -74,18 +74,22 @@ Args loop(Context& cx, const Arg& count, const Arg& start, const Args& initial, 
     kinds.push_back(value.kind());
     types.push_back(inputs.emplace_back(to_carrier(cx, value)).type());
   }
+  const bool idle = initial.empty();  // before opset 11 a Loop must carry something
+  if (idle) types.push_back(inputs.emplace_back(cx.tensor(0)).type());
   const Arg graph = cx.graph(types, [&](const Args& formals) {
     Args carried;
     for (std::size_t i = 0; i < initial.size(); ++i) carried.push_back(from_carrier(cx, formals[i + 2], kinds[i]));
-    const Turn turn = body(formals[0].as<Value>(), carried);
+    const Iteration turn = body(formals[0].as<Value>(), carried);
     if (turn.carried.size() != initial.size()) decline("the loop's body does not return what it carries");
     Args outputs{turn.again.is_none() ? formals[1] : Arg(condition_of(cx, turn.again))};
+    if (idle) outputs.push_back(formals[2]);
     for (const Arg& value : joined(turn.carried, turn.stacked)) outputs.push_back(to_carrier(cx, value));
     for (const Arg& value : turn.stacked)
       kinds.push_back(value.kind() == OPW_COMPLEX_TENSOR ? value.kind() : OPW_TENSOR);
     return outputs;
   });
-  Args results = cx.ops("Loop", kinds.size(), inputs, {{"body", graph}});
+  Args results = cx.ops("Loop", kinds.size() + (idle ? 1 : 0), inputs, {{"body", graph}});
+  if (idle) results.erase(results.begin());
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = from_carrier(cx, results[i], kinds[i]);
   return results;
 }

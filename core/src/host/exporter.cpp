@@ -4,6 +4,7 @@
 #include "host/state.hpp"
 #include "plugins/context.hpp"
 #include "support/text.hpp"
+#include "user_rules/user_rules.hpp"
 
 namespace opweave {
 namespace core {
@@ -26,16 +27,19 @@ int choose_opset(const Config& config, const Profile& profile) {
 }
 
 void compose(Exporter::State& state, const Plugins& found) {
-  Registry registry(found, {}, state.config);
   std::map<std::string, std::string> profiles;
-  for (const auto& plugin : registry.plugins()) {
+  for (const auto& plugin : found) {
     for (const Entry& entry : plugin->entries) {
       if (entry.kind == OPW_ENTRY_PROFILE) profiles.emplace(entry.name, entry.text);
     }
   }
   state.profile = load_profile(state.config, profiles);
   state.opset = choose_opset(state.config, state.profile);
-  state.registry.emplace(std::move(registry));
+  Plugins overrides;
+  if (!state.config.rules.empty()) {
+    overrides.push_back(user_rules(state.config.rules, found, state.config.lowest_opset ? lowest_opset : state.opset));
+  }
+  state.registry.emplace(found, overrides, state.config);
 }
 
 std::string kind_of(const Plugin& plugin) {

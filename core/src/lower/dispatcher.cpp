@@ -209,6 +209,7 @@ std::vector<Value*> Dispatcher::expand(const Node& onnx_node, std::size_t output
   const Record* record =
       registry.find(onnx_node.domain.empty() ? onnx_node.op : cat(onnx_node.domain, "::", onnx_node.op));
   if (record == nullptr) throw Decline(why);
+  ++expanded;
   const std::vector<Datum> inputs = inputs_of(onnx_node);
   std::vector<Attempt> losers;
   for (const Entry* expansion : ranking(*record, OPW_ENTRY_EXPANSION).rules) {

@@ -38,6 +38,8 @@ class Dispatcher {
   RecordedSizes sizes;
   /// The source node in hand.
   const SourceNode* node = nullptr;
+  /// How many nodes have needed an expansion so far.
+  std::size_t expanded = 0;
   /// For each value, by id, its type as the C interface has it, with the sizes that this was made from.
   std::unordered_map<std::size_t, std::pair<std::optional<Dims>, Datum>> shapes;
 

@@ -27,6 +27,8 @@ class RuleContext final : public opw_context {
   Datum open_graph(Data input_types) override;
   Datum close_graph(const Datum& outputs) override;
 
+  Dispatcher& dispatcher() { return dispatcher_; }
+
  private:
   Datum elements_of(const Datum& tensor);
   Type usable_type(const Datum& type);

@@ -4,27 +4,6 @@
 namespace opweave::core {
 namespace {
 
-template <class Work>
-opw_status guarded(opw_context* cx, Work&& work) {
-  try {
-    work();
-    return OPW_OK;
-  } catch (const Decline& decline) {
-    const std::scoped_lock lock(cx->failing);
-    cx->message = decline.what();
-    cx->why = decline.why();
-    return OPW_DECLINED;
-  } catch (const Fault& fault) {
-    const std::scoped_lock lock(cx->failing);
-    cx->message = fault.what();
-    return OPW_FAILED;
-  } catch (...) {
-    const std::scoped_lock lock(cx->failing);
-    if (!cx->pending) cx->pending = std::current_exception();
-    return OPW_FAILED;
-  }
-}
-
 template <class T>
 T& given(T* pointer) {
   if (pointer == nullptr) throw Fault("passed a null pointer");

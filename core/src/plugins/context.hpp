@@ -75,6 +75,28 @@ namespace opweave::core {
 
 const opw_api& host_api();
 
+/// Runs the host's side of a call from a plugin, and turns what it throws into a status.
+template <class Work>
+opw_status guarded(opw_context* cx, Work&& work) {
+  try {
+    work();
+    return OPW_OK;
+  } catch (const Decline& decline) {
+    const std::scoped_lock lock(cx->failing);
+    cx->message = decline.what();
+    cx->why = decline.why();
+    return OPW_DECLINED;
+  } catch (const Fault& fault) {
+    const std::scoped_lock lock(cx->failing);
+    cx->message = fault.what();
+    return OPW_FAILED;
+  } catch (...) {
+    const std::scoped_lock lock(cx->failing);
+    if (!cx->pending) cx->pending = std::current_exception();
+    return OPW_FAILED;
+  }
+}
+
 /// A struct of the C interface, with zeros for the fields that its maker did not know of.
 template <class T>
 T sized_copy(const T* given) {

@@ -161,7 +161,7 @@ class Functionalizer {
     const std::optional<Datum> answer = ask(node, *trait, *arguments);
     if (!answer && record != nullptr) throw UnclearWrite("it may write to an argument, and its pack cannot tell");
     const Data parts = items_of(answer.value_or(Datum{}));
-    if (parts.size() != 2) return std::nullopt;
+    if (parts.size() != 2 || items_of(parts[1]).empty()) return std::nullopt;
 
     Twin twin{{text_of(parts[0]), node.arguments}};
     std::vector<std::string_view> names;
@@ -183,6 +183,11 @@ class Functionalizer {
       if (record == nullptr) return false;
       const Schema& schema = registry_.schema(*record);
       Call call{record->name, twin.call.arguments};
+      // The two forms may call the tensor that they work on by different names.
+      if (!call.arguments.empty() && call.arguments.front().name == written.front() && !schema.parameters.empty() &&
+          schema.parameters.front().kind == Parameter::Kind::tensor) {
+        call.arguments.front().name = schema.parameters.front().name;
+      }
       std::erase_if(call.arguments, [&](const Argument& argument) {
         return !schema.index_of(argument.name) && std::ranges::find(written, argument.name) != written.end();
       });

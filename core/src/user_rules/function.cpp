@@ -1,0 +1,93 @@
+#include <onnx/defs/parser.h>
+#include <onnx/defs/tensor_proto_util.h>
+
+#include <set>
+
+#include "support/errors.hpp"
+#include "support/text.hpp"
+#include "user_rules/mapping.hpp"
+
+namespace opweave::core {
+namespace {
+
+TensorPtr tensor_from(const onnx::TensorProto& proto) {
+  const auto dtype = static_cast<DType>(proto.data_type());
+  Shape shape(proto.dims().begin(), proto.dims().end());
+  const auto sized = [&](auto values) {
+    if (Sym(static_cast<std::int64_t>(values.size())) != product({shape.begin(), shape.end()})) {
+      throw Fault("a tensor has the wrong number of elements");
+    }
+    return values;
+  };
+  const auto reals = [&](const auto& field) { return tensor_of_reals(dtype, shape, sized(std::vector<double>(field.begin(), field.end()))); };
+  const auto integers = [&](const auto& field) { return tensor_of_integers(dtype, shape, sized(Shape(field.begin(), field.end()))); };
+  if (dtype == f32) return reals(proto.float_data());
+  if (dtype == f64) return reals(proto.double_data());
+  if (dtype == i64) return integers(proto.int64_data());
+  if (dtype == u32 || dtype == u64) return integers(proto.uint64_data());
+  if (is_integer(dtype) || dtype == boolean) return integers(proto.int32_data());
+  throw Fault("a tensor is of a dtype that is not supported here; write it as float and use CastLike");
+}
+
+Operand operand_from(const onnx::AttributeProto& proto, Arena& arena) {
+  Operand operand{.name = proto.name(), .refers_to = proto.ref_attr_name()};
+  if (!operand.refers_to.empty()) return operand;
+  std::vector<Datum> items;
+  for (const std::int64_t item : proto.ints()) items.push_back(int_datum(item));
+  for (const float item : proto.floats()) items.push_back(float_datum(item));
+  for (const std::string& item : proto.strings()) items.push_back(arena.text(item));
+  operand.literal = arena.list(items);
+  if (proto.has_i()) operand.literal = int_datum(proto.i());
+  if (proto.has_f()) operand.literal = float_datum(proto.f());
+  if (proto.has_s()) operand.literal = arena.text(proto.s());
+  if (proto.has_t()) operand.tensor = tensor_from(proto.t());
+  if (proto.has_g() || proto.graphs_size() > 0) throw Fault("subgraphs are not supported here; write a pack");
+  return operand;
+}
+
+}  // namespace
+
+OnnxFunction parse_function(const std::string& text, Arena& arena) {
+  onnx::FunctionProto proto;
+  onnx::OnnxParser parser(text.c_str());
+  if (const auto status = parser.Parse(proto); !status.IsOK()) throw Fault(status.ErrorMessage());
+  if (!parser.EndOfInput()) throw Fault("there is more after the function");
+
+  OnnxFunction function{.op = cat(proto.domain(), "::", proto.name()),
+                        .inputs = {proto.input().begin(), proto.input().end()},
+                        .outputs = {proto.output().begin(), proto.output().end()},
+                        .attributes = {proto.attribute().begin(), proto.attribute().end()},
+                        .proto = proto.SerializeAsString()};
+  for (const auto& import : proto.opset_import()) {
+    if (import.domain().empty()) function.opset = static_cast<int>(import.version());
+  }
+  if (function.opset == 0) throw Fault(R"(it must begin with its opset, as in <opset_import: ["" : 13]>)");
+  for (const auto& attribute : proto.attribute_proto()) {
+    function.attributes.push_back(attribute.name());
+    function.defaults.push_back(operand_from(attribute, arena));
+  }
+  std::set<std::string> defined(function.inputs.begin(), function.inputs.end());
+  const auto require = [&](const std::string& name) {
+    if (!name.empty() && !defined.contains(name)) throw Fault(cat("'", name, "' is used before it is defined"));
+  };
+  for (const auto& node : proto.node()) {
+    if (!node.domain().empty()) throw Fault(cat(node.domain(), ".", node.op_type(), " is not one of ONNX's own operators"));
+    OnnxFunction::Step step{node.op_type(), {node.input().begin(), node.input().end()}, {node.output().begin(), node.output().end()}, {}};
+    for (const auto& attribute : node.attribute()) step.attributes.push_back(operand_from(attribute, arena));
+    std::ranges::for_each(step.inputs, require);
+    defined.insert(step.outputs.begin(), step.outputs.end());
+    function.steps.push_back(std::move(step));
+  }
+  std::ranges::for_each(function.outputs, require);
+  return function;
+}
+
+std::string function_at(const OnnxFunction& function, int opset) {
+  onnx::FunctionProto proto;
+  if (!proto.ParseFromString(function.proto)) throw Fault("the function cannot be read again");
+  proto.clear_opset_import();
+  proto.add_opset_import()->set_version(opset);
+  return proto.SerializeAsString();
+}
+
+}  // namespace opweave::core

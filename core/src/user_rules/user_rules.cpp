@@ -1,0 +1,173 @@
+#include "user_rules/user_rules.hpp"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+
+#include "support/errors.hpp"
+#include "support/text.hpp"
+#include "user_rules/mapping.hpp"
+
+namespace opweave::core {
+namespace {
+
+/// "torch.ops.aten.add.Tensor" and "aten.relu.default" as the packs spell them.
+std::string operator_named(std::string_view written) {
+  if (written.starts_with("torch.ops.")) written.remove_prefix(std::string_view("torch.ops.").size());
+  if (written.ends_with(".default")) written.remove_suffix(std::string_view(".default").size());
+  std::string name(written);
+  if (name.find("::") != std::string::npos) return name;
+  if (name.find('.') == std::string::npos) throw Fault("the operator needs its namespace, as in my_library::my_op");
+  return name.replace(name.find('.'), 1, "::");
+}
+
+Datum literal_of(const YAML::Node& node, Arena& arena) {
+  if (node.IsNull()) return {};
+  if (node.IsSequence()) {
+    std::vector<Datum> items;
+    for (const YAML::Node& item : node) items.push_back(literal_of(item, arena));
+    return arena.list(items);
+  }
+  if (!node.IsScalar()) throw Fault("a value is a number, a text or a list of them");
+  if (node.Tag() != "!") {  // what is quoted is text
+    if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(node, whole)) return int_datum(whole);
+    if (double real = 0; YAML::convert<double>::decode(node, real)) return float_datum(real);
+    if (const std::string& word = node.Scalar(); word == "true" || word == "True" || word == "false" || word == "False") {
+      return bool_datum(word.size() == 4);
+    }
+  }
+  return arena.text(node.Scalar());
+}
+
+/// An input is never a text, so there a word needs no `$` to name an argument.
+Operand operand_of(std::string name, const YAML::Node& node, Arena& arena) {
+  Operand operand{.name = std::move(name), .literal = literal_of(node, arena)};
+  const std::string_view word = text_of(operand.literal);
+  if (word.starts_with('$') || (!word.empty() && operand.name.empty())) operand.refers_to = word.substr(word.starts_with('$') ? 1 : 0);
+  return operand;
+}
+
+std::vector<Operand> operands_of(const YAML::Node& map, std::string_view key, Arena& arena) {
+  if (map && !map.IsMap() && !map.IsNull()) throw Fault(cat("'", key, "' maps names to values"));
+  std::vector<Operand> operands;
+  for (const auto& item : map) operands.push_back(operand_of(item.first.Scalar(), item.second, arena));
+  return operands;
+}
+
+template <class T>
+T setting(const YAML::Node& rule, const std::string& key, T fallback) {
+  if (rule[key] && !YAML::convert<T>::decode(rule[key], fallback)) throw Fault(cat("'", key, "' has a value of the wrong kind"));
+  return fallback;
+}
+
+void check_keys(const YAML::Node& rule) {
+  const std::vector<std::string> keys{"op", "schema", "since", "when", "node", "version", "function", "inline", "inputs", "attributes"};
+  if (!rule.IsMap() || !rule["op"]) throw Fault("a rule needs 'op', the operator that it is for");
+  for (const auto& item : rule) {
+    const std::string& key = item.first.Scalar();
+    if (std::ranges::count(keys, key) == 0) throw Fault(cat("there is no key '", key, "'", suggestion(key, keys)));
+  }
+  if (!rule["node"] == !rule["function"]) throw Fault("a rule needs either 'node' or 'function'");
+}
+
+void read_target(const YAML::Node& rule, Mapping& mapping) {
+  mapping.node = setting<std::string>(rule, "node", "");
+  mapping.version = setting(rule, "version", 1);
+  mapping.inlined = setting(rule, "inline", true);
+  if (mapping.version < 1) throw Fault("'version' counts from 1");
+  const YAML::Node inputs = rule["inputs"];
+  if (inputs && inputs.IsSequence()) {
+    for (const YAML::Node& input : inputs) mapping.inputs.push_back(operand_of("", input, mapping.arena));
+  } else if (inputs) {
+    mapping.inputs.push_back(operand_of("", inputs, mapping.arena));
+  }
+  mapping.attributes = operands_of(rule["attributes"], "attributes", mapping.arena);
+  mapping.conditions = operands_of(rule["when"], "when", mapping.arena);
+  if (!rule["function"]) {
+    if (!inputs) throw Fault("a node needs 'inputs'");
+    return;
+  }
+  const OnnxFunction& function = mapping.function.emplace(parse_function(setting<std::string>(rule, "function", ""), mapping.arena));
+  if (!mapping.inlined && function.op.starts_with("::")) throw Fault(R"(a function that is kept needs a domain, as in <domain: "my.domain", ...>)");
+  // Unless the rule says otherwise, the function's inputs and attributes are the arguments of the same names.
+  for (const std::string& name : inputs ? std::vector<std::string>{} : function.inputs) mapping.inputs.push_back({.refers_to = name});
+  for (const std::string& name : rule["attributes"] ? std::vector<std::string>{} : function.attributes) {
+    mapping.attributes.push_back({.name = name, .refers_to = name});
+  }
+}
+
+std::vector<std::string> arguments_mentioned(const Mapping& mapping) {
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& name) {
+    if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+  };
+  for (const Operand& input : mapping.inputs) add(input.refers_to);
+  for (const Operand& attribute : mapping.attributes) add(attribute.refers_to);
+  for (const Operand& condition : mapping.conditions) add(condition.name);
+  return names;
+}
+
+/// The rule's own, else that of a pack or an earlier rule, else one that takes exactly the arguments mentioned.
+std::string schema_text(const YAML::Node& rule, const std::string& op, const Mapping& mapping, const Plugins& packs) {
+  const auto stated = setting<std::string>(rule, "schema", "");
+  for (const auto& pack : packs) {
+    for (const Entry& entry : pack->entries) {
+      if (entry.kind != OPW_ENTRY_OPERATOR || entry.name != op) continue;
+      if (!stated.empty() && !pack->path.empty()) throw Fault(cat("the pack '", pack->name, "' declares its schema already"));
+      return entry.text;
+    }
+  }
+  if (!stated.empty()) return cat(op, stated.substr(std::min(stated.find('('), stated.size())));
+  std::vector<std::string> parameters;
+  for (const std::string& name : arguments_mentioned(mapping)) {
+    const bool has_default = mapping.function && std::ranges::count(mapping.function->defaults, name, &Operand::name) > 0;
+    parameters.push_back(cat(has_default ? "Any? " : "Any ", name));
+  }
+  return cat(op, "(", join(parameters, ", "), ") -> ...");
+}
+
+void add_rule(const YAML::Node& rule, const std::shared_ptr<Plugin>& plugin, const Plugins& packs, int opset) {
+  check_keys(rule);
+  const std::string op = operator_named(setting<std::string>(rule, "op", ""));
+  auto mapping = std::make_unique<Mapping>();
+  read_target(rule, *mapping);
+  const std::string schema = schema_text(rule, op, *mapping, packs);
+  mapping->schema = parse_schema(schema);
+  if (mapping->schema.writes()) throw Fault("it writes to an argument, which only a pack can express");
+  std::vector<std::string> parameters;
+  for (const Parameter& parameter : mapping->schema.parameters) parameters.push_back(parameter.name);
+  for (const std::string& name : arguments_mentioned(*mapping)) {
+    if (!mapping->schema.index_of(name)) throw Fault(cat("it has no argument '", name, "' among ", join(parameters, ", "), suggestion(name, parameters)));
+  }
+  const int since = setting(rule, "since", mapping->function ? mapping->function->opset : opset);
+
+  opw_pack pack{plugin.get(), {}};
+  const opw_entry declaration{.size = sizeof(opw_entry), .kind = OPW_ENTRY_OPERATOR, .text = schema.c_str()};
+  const opw_entry entry{sizeof(opw_entry), OPW_ENTRY_RULE, op.c_str(), nullptr, since, -1, &Mapping::lower, mapping.release(),
+                        [](void* data) { delete static_cast<Mapping*>(data); }};
+  if (add_entry(&pack, &entry) != OPW_OK || add_entry(&pack, &declaration) != OPW_OK) throw Fault(pack.problem);
+}
+
+}  // namespace
+
+std::shared_ptr<const Plugin> user_rules(const std::string& yaml, const Plugins& found, int opset) {
+  const auto plugin = std::make_shared<Plugin>();
+  plugin->name = "config";
+  Plugins packs = found;
+  packs.push_back(plugin);
+  std::string where = "rules";
+  try {
+    const YAML::Node rules = YAML::Load(yaml);
+    if (!rules.IsSequence() && !rules.IsNull()) throw Fault("it must be a list");
+    for (std::size_t i = 0; i < rules.size(); ++i) {
+      const YAML::Node rule = rules[i];
+      where = cat("rule ", i + 1, " of the config", rule.IsMap() && rule["op"] ? cat(", for ", rule["op"].Scalar()) : "");
+      add_rule(rule, plugin, packs, opset);
+    }
+  } catch (const std::runtime_error& error) {
+    throw Stop(Diagnostic::bad_config, cat(where, ": ", error.what()));
+  }
+  return plugin;
+}
+
+}  // namespace opweave::core

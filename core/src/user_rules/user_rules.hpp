@@ -1,0 +1,12 @@
+// The rules of a config file, as a pack.
+#pragma once
+
+#include "plugins/registry.hpp"
+
+namespace opweave::core {
+
+/// `yaml` is the list under the key `rules`. A rule that does not say from which opset it holds is for `opset`.
+/// `found` supplies the schemas of the operators that other packs declare. Throws Stop.
+std::shared_ptr<const Plugin> user_rules(const std::string& yaml, const Plugins& found, int opset);
+
+}  // namespace opweave::core
