@@ -114,15 +114,19 @@ Term take_diagonals(Context& cx, Term term) {
   return term;
 }
 
+/// As in PyTorch, a sum within one term makes narrow integers int64, and a product of two terms does not.
 Term sum_all_but(Context& cx, const Term& term, const Labels& kept) {
-  return {sum_over(cx, term.tensor, places(term.labels, filter(term.labels, kept, false))), filter(term.labels, kept)};
+  const Ints axes = places(term.labels, filter(term.labels, kept, false));
+  return axes.empty() ? term : Term{sum_over(cx, accumulated(cx, term.tensor, {}), axes), filter(term.labels, kept)};
 }
 
-/// PyTorch broadcasts a named axis of size 1 and ONNX does not, so such an axis goes.
-Term without_broadcast_axes(Context& cx, const Term& term, const Term& other) {
-  Labels dropped = filter(term.labels, other.labels);
-  std::erase_if(dropped,
-                [&](std::int64_t label) { return !sizes(term, {label})[0].is(1) || sizes(other, {label})[0].is(1); });
+/// Drops the axes of size 1 that broadcast against the other term, which ONNX would not do, or that nothing else has.
+Term without_unit_axes(Context& cx, const Term& term, const Term& other, const Labels& output) {
+  Labels dropped = term.labels;
+  std::erase_if(dropped, [&](std::int64_t label) {
+    const bool needed = has(other.labels, label) ? sizes(other, {label})[0].is(1) : has(output, label);
+    return needed || !sizes(term, {label})[0].is(1);
+  });
   return {weave::squeeze(cx, term.tensor, places(term.labels, dropped)), filter(term.labels, dropped, false)};
 }
 
@@ -197,10 +201,13 @@ Value by_einsum(Context& cx, const Term& a, const Term& b, const Labels& output)
 using Product = Value (*)(Context&, const Term&, const Term&, const Labels&);
 
 Value multiply(Context& cx, Term a, Term b, const Labels& output, Product general) {
-  a = without_broadcast_axes(cx, a, b);
-  b = without_broadcast_axes(cx, b, a);
+  a = without_unit_axes(cx, a, b, output);
+  b = without_unit_axes(cx, b, a, output);
   a = sum_all_but(cx, a, join(output, b.labels));
   b = sum_all_but(cx, b, join(output, a.labels));
+  const DType dtype = promote(a.tensor.dtype(), b.tensor.dtype());
+  a.tensor = cx.cast(a.tensor, dtype);
+  b.tensor = cx.cast(b.tensor, dtype);
   if (filter(a.labels, output, false).empty()) return by_broadcasting(cx, a, b, output);
   if (is_plain_matmul(a, b, output)) return by_matmul(cx, a, b, output);
   if (is_plain_matmul(b, a, output)) return by_matmul(cx, b, a, output);
@@ -235,11 +242,8 @@ Value contract(Context& cx, const std::string& text, const Values& operands, con
   return arrange(cx, sum_all_but(cx, terms[0], equation.output), equation.output);
 }
 
-Value einsum(Context& cx, const std::string& equation, Values operands, const Dims& path) {
+Value einsum(Context& cx, const std::string& equation, const Values& operands, const Dims& path) {
   if (operands.empty()) decline("needs an operand");
-  DType dtype = operands[0].dtype();
-  for (const Value& operand : operands) dtype = promote(dtype, operand.dtype());
-  for (Value& operand : operands) operand = cx.cast(operand, dtype);
   return contract(cx, equation, operands, path.value_or(Ints{}), by_einsum);
 }
 
@@ -261,7 +265,8 @@ Value tensordot(Context& cx, Value a, Value b, const Ints& dims_a, const Ints& d
   for (std::int64_t& label : right) label += a.rank();
   for (std::size_t i = 0; i < dims_a.size(); ++i)
     right.at(static_cast<std::size_t>(b.axis(dims_b[i]))) = a.axis(dims_a[i]);
-  return multiply(cx, {a, left}, {b, right}, join(filter(left, right, false), filter(right, left, false)), by_einsum);
+  const Labels output = join(filter(left, right, false), filter(right, left, false));
+  return cx.cast(multiply(cx, {a, left}, {b, right}, output, by_einsum), a.dtype());
 }
 
 Value kron(Context& cx, Value a, Value b) {
@@ -299,7 +304,9 @@ void add_einsum(Pack& pack) {
       .aliases_if(einsum_aliases)
       .rule(since(9), einsum);
   pack.expansion("Einsum", since(9), [](Context& cx, const AllArguments& inputs) {
-    return contract(cx, cx.attribute("equation").as<std::string>(), Arg(inputs.items).as<Values>(), {}, by_matmul);
+    const auto operands = Arg(inputs.items).as<Values>();
+    const Value result = contract(cx, cx.attribute("equation").as<std::string>(), operands, {}, by_matmul);
+    return cx.cast(result, operands[0].dtype());
   });
   pack.op("aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor")
       .rule(since(9), tensordot);

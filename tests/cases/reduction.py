@@ -83,6 +83,10 @@ CASES = {
     "norms_with_nan": lambda: case(norms, awkward(), randn(2, 3)),
     "contractions": lambda: case(contractions, contraction_inputs(2, 5), contraction_inputs(2, 7)),
     "contraction_of_huge_integers": lambda: case(lambda x: torch.einsum("ij,kj->ki", x, x.sign()), huge()),
+    "contraction_of_narrow_integers": lambda: case(
+        lambda x: [torch.einsum("ij->i", x), torch.einsum("ij,ik->j", x, x[:, :1]), torch.einsum("ij,kl->ik", x, x)],
+        tensor([[2**30, 2**30, 1], [1, -2, 3]]).int(),
+    ),
     "calculus": lambda: case(calculus, (randn(4, 6), torch.arange(6.0) ** 2)),
     "segments": lambda: case(segments, (awkward().T.contiguous(), tensor([2, 0, 3]))),
 }
