@@ -1,4 +1,5 @@
 // The block for TopK. At opset 9 it finds the largest floats only, and k is an attribute.
+#include "loops.hpp"
 #include "reduction.hpp"
 
 namespace opweave::opset9 {
@@ -62,13 +63,43 @@ Ranked integers_as_floats(Context& cx, Value x, SymInt k, std::int64_t axis, boo
   return {weave::gather_elements(cx, x, axis, indices), indices};
 }
 
+/// A bitonic network in a Loop, for an axis that nothing bounds, or a target without TopK. Sorted blocks are merged by
+/// comparing mirrored places, then places half a span apart in ever smaller spans. Every comparison puts the winner
+/// first, so one with a place past the end can be skipped, and the length need be no power of two.
+Ranked by_sorting_network(Context& cx, Value x, SymInt k, std::int64_t axis, bool largest) {
+  const SymInt length = x.size(axis);
+  const Value places = weave::iota(cx, length);
+  const Value two = cx.tensor(2, i64);
+  const Values start{x, weave::expand(cx, laid_along(cx, places, x, axis), x.shape()), two, two};
+  const Values sorted = loop_up_to(cx, weave::to_end, start, [&](Value, const Values& state) {
+    const Value block = state[2];
+    const Value span = state[3];
+    const Value half = span / 2;
+    const Value offsets = places - places / span * span;
+    const Value steps = where(span < block, where(offsets < half, half, -half), span - 1 - offsets * 2);
+    const Value partners = where(places + steps < length, places + steps, places);
+    const Value rival = take_along(cx, state[0], axis, partners);
+    const Value rival_index = take_along(cx, state[1], axis, partners);
+    const Value ahead = largest ? rival > state[0] : rival < state[0];
+    const Value behind = largest ? rival < state[0] : rival > state[0];
+    const Value rival_wins = ahead | (~behind & (rival_index < state[1]));
+    const Value swaps = elementwise::differ(rival_wins, laid_along(cx, steps < 0, x, axis));
+    const Value merging = span > 2;
+    return Turn{{where(swaps, rival, state[0]), where(swaps, rival_index, state[1]), where(merging, block, block * 2),
+                 where(merging, half, block * 2)},
+                merging | (block < length)};
+  });
+  return first_of(cx, {sorted[0], sorted[1]}, axis, k);
+}
+
 }  // namespace
 
 void add_top_k(Pack& pack) {
   pack.op("weave::top_k(Tensor x, SymInt k, int axis, bool largest) -> (Tensor, Tensor)")
       .rule(since(9), largest_floats)
       .rule(since(9), smallest_floats)
-      .rule(since(9), integers_as_floats);
+      .rule(since(9), integers_as_floats)
+      .rule(since(9), by_sorting_network);
 }
 
 }  // namespace opweave::opset9

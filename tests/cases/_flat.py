@@ -1,6 +1,7 @@
 """Cases whose programs return PyTorch's named tuples, which a saved program cannot hold."""
 
 from torch.export import Dim
+
 from yardstick.case import Case, Fn, tensors
 from yardstick.suites import programs
 

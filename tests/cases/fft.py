@@ -2,6 +2,7 @@
 
 import torch
 from torch import fft, randn
+
 from yardstick.suites.programs import case
 
 

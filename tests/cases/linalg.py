@@ -2,6 +2,7 @@
 
 import torch
 from torch import linalg, randn, tensor
+
 from yardstick.case import Case, Fn
 
 from ._flat import case, flat
@@ -70,4 +71,3 @@ CASES = {
     "eigenvalues": lambda: on_squares(lambda a: linalg.eigvalsh(a, "U"), randn(2, 3, 3), randn(1, 31, 31)),
     "exponential": lambda: case(linalg.matrix_exp, doubles(4, 3, 3) * tensor([0, 1e-3, 1, 20]).view(4, 1, 1)),
 }
-FIRST_OPSET = {"spectra": 10, "eigenvalues": 10}

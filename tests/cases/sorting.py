@@ -73,4 +73,3 @@ CASES = {
     "bincount": lambda: case(lambda x: x.bincount(minlength=3), tensor([5, 1, 1]), tensor([0, 0]), randint(1, (0,))),
     "histograms": lambda: case(histograms, randn(30), torch.ones(4)),
 }
-FIRST_OPSET = {"sort_open": 10, "median_of_nothing": 10}
