@@ -177,6 +177,9 @@ Value blend_by_node(Context& cx, Value x, const Axes& axes, Method method, bool 
 
 Value blend(Context& cx, Value x, Axes axes, Method method, bool align_corners) {
   if (!is_floating(x.dtype())) decline("PyTorch blends bytes in fixed point, which is not reproduced");
+  if (method >= Method::smooth_linear && axes[1].to.is(1) && !axes[0].to.is(1) && !axes[0].keeps_size()) {
+    decline("when antialiasing to one column, PyTorch repeats the first row; resize the height first, on its own");
+  }
   if (align_corners) {
     for (Axis& axis : axes) axis.factor.reset();
   }
