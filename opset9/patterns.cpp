@@ -1,5 +1,5 @@
 // Layers that models spell out, and that have a shorter form as a whole.
-#include <opweave/pack.hpp>
+#include "layout.hpp"
 
 namespace opweave::opset9 {
 namespace {
@@ -146,6 +146,38 @@ Arg match_rotary_embedding(Context& cx, const AllArguments& sum) {
   return fused("weave::rotary_embedding", {x, table_of(cx, straight[1], x), table_of(cx, turned[1], x)});
 }
 
+// Grouped queries: keys and values whose heads are repeated, by unsqueeze, expand and reshape, to meet the query's
+
+Arg before_repeating_heads(Context& cx, const Arg& value) {
+  const Producer merged(cx, origin(cx, value));
+  require(merged.is("aten::reshape") || merged.is("aten::view") || merged.is("aten::_unsafe_view"));
+  Arg spread = arguments_of(cx, merged.args[0], "aten::expand")[0];
+  // Indexing with None leaves slices that keep everything.
+  for (Producer slice(cx, spread); slice.is("aten::slice"); slice = Producer(cx, spread)) {
+    require(layout::same(shape_of(spread), shape_of(slice.args[0])));
+    spread = slice.args[0];
+  }
+  const Args unsqueeze = arguments_of(cx, spread, "aten::unsqueeze");
+  const Sizes few = shape_of(unsqueeze[0]);
+  const Sizes grouped = shape_of(merged.args[0]);
+  require(unsqueeze[1].is(2) && few.size() == 4 && grouped.size() == 5);
+  require(layout::same(grouped, {few[0], few[1], grouped[2], few[2], few[3]}));
+  require(layout::same(shape_of(value), {few[0], few[1] * grouped[2], few[2], few[3]}));
+  return unsqueeze[0];
+}
+
+Arg match_grouped_queries(Context& cx, AllArguments attention) {
+  Args& args = attention.items;
+  const Sizes query = shape_of(args[0]);
+  for (const std::size_t i : {1, 2}) {
+    const Arg few = before_repeating_heads(cx, args[i]);
+    require(query.size() == 4 && query[1].same_as(shape_of(args[i])[1]));
+    args[i] = few;
+  }
+  args.back() = true;  // enable_gqa
+  return fused("aten::scaled_dot_product_attention", args);
+}
+
 // Bags of equal length: torch.nn.functional flattens a matrix of indices, and counts up the offsets of its rows
 
 bool equals_size(const Arg& value, SymInt size) {
@@ -157,7 +189,6 @@ bool equals_size(const Arg& value, SymInt size) {
 Arg match_bags_of_rows(Context& cx, const AllArguments& bag) {
   const Args& args = bag.items;
   require(args[6].is_none() && args[7].is(0) && args[8].is_none());
-  require(!cx.uses_result(1) && !cx.uses_result(2) && !cx.uses_result(3));
   const Producer flattened(cx, args[1]);
   const Producer offsets(cx, args[2]);
   require((flattened.is("aten::reshape") || flattened.is("aten::view")) && offsets.op == "aten::arange.start_step");
@@ -173,6 +204,7 @@ Arg match_bags_of_rows(Context& cx, const AllArguments& bag) {
 void add_patterns(Pack& pack) {
   pack.pattern("aten::mul.Tensor", match_rms_norm);
   pack.pattern("aten::add.Tensor", match_rotary_embedding);
+  pack.pattern("aten::scaled_dot_product_attention", match_grouped_queries);
   pack.pattern("aten::embedding_bag.padding_idx", match_bags_of_rows);
 }
 

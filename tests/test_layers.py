@@ -26,10 +26,18 @@ def test_attention_is_one_node_unless_it_broadcasts_or_is_denied(out):
     assert "Attention" not in exported("attention", out, 23, "--deny", "Attention")
 
 
-@pytest.mark.parametrize("denied", ["LayerNormalization", "RMSNormalization", "InstanceNormalization", "BatchNormalization"])
+@pytest.mark.parametrize(
+    "denied", ["LayerNormalization", "RMSNormalization", "InstanceNormalization", "BatchNormalization"]
+)
 def test_a_denied_normalization_becomes_its_formula(denied, out):
     assert denied in exported("norms", out, 23)
     assert denied not in exported("norms", out, 23, "--deny", denied)
+
+
+def test_attention_takes_heads_before_they_are_repeated(out):
+    graph = check(built("cases.layers", ["repeated_heads"])["repeated_heads"], out, opset=23).graph
+    keys = [node.input[1] for node in graph.node if node.op_type == "Attention"]
+    assert sorted(key == graph.input[1].name for key in keys) == [False, True]
 
 
 def test_bags_of_equal_length_need_no_offsets(out):

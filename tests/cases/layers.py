@@ -95,6 +95,14 @@ def attention_runs(dtype):
     return run(2, 3, 5), run(3, 7, 4)
 
 
+def repeated_heads(q, k, v, keep):
+    def repeat(x, axis):
+        return x.unsqueeze(axis).expand(-1, 2, 2, -1, -1).reshape(x.shape[0], 4, *x.shape[2:])
+
+    # Only along axis 2 does a head serve neighbouring queries.
+    return [F.scaled_dot_product_attention(q, repeat(k, axis), repeat(v, axis), keep) for axis in (2, 1)]
+
+
 def fused_encoder_layer(self, x, padding):
     a = self.layer.self_attn
     projections = a.in_proj_weight, a.in_proj_bias, a.out_proj.weight, a.out_proj.bias
@@ -155,6 +163,7 @@ CASES = {
     "attention": lambda: case(attentions, *attention_runs(torch.float32)),
     "attention_float16": lambda: case(attentions, *attention_runs(torch.float16)),
     "attention_float64": lambda: case(attentions, *attention_runs(torch.float64)),
+    "repeated_heads": lambda: case(repeated_heads, *attention_runs(torch.float32)),
     "fused_encoder_layer": lambda: case(
         Holder(fused_encoder_layer, layer=nn.TransformerEncoderLayer(8, 2, 8).requires_grad_(False)),
         (randn(2, 3, 8), tensor([[False, False, True], [False, False, False]])),
