@@ -62,7 +62,6 @@ Arg embedding_bag_kernel(Context& cx, const AllArguments& arguments) {
 }
 
 Arg embedding_bag_of_rows(Context& cx, Value weight, Value indices, std::int64_t mode) {
-  decline_if_used(cx, 1, 4);
   constexpr std::array reductions{"ReduceSum", "ReduceMean", "ReduceMax"};
   return padded_results({weave::reduce(cx, reductions.at(mode), pick(cx, weight, 0, indices), {1}, false)}, 4);
 }

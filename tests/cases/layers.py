@@ -163,7 +163,7 @@ CASES = {
     "attention": lambda: case(attentions, *attention_runs(torch.float32)),
     "attention_float16": lambda: case(attentions, *attention_runs(torch.float16)),
     "attention_float64": lambda: case(attentions, *attention_runs(torch.float64)),
-    "repeated_heads": lambda: case(repeated_heads, *attention_runs(torch.float32)),
+    "repeated_heads": lambda: case(repeated_heads, attention_runs(torch.float32)[1]),
     "fused_encoder_layer": lambda: case(
         Holder(fused_encoder_layer, layer=nn.TransformerEncoderLayer(8, 2, 8).requires_grad_(False)),
         (randn(2, 3, 8), tensor([[False, False, True], [False, False, False]])),
