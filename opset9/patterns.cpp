@@ -195,7 +195,11 @@ Arg match_bags_of_rows(Context& cx, const AllArguments& bag) {
   const Sizes matrix = shape_of(flattened.args[0]);
   require(matrix.size() == 2 && offsets.args[0].is(0));
   // No bag is empty: arange refuses a step of 0.
-  require(equals_size(offsets.args[1], product(matrix)) && equals_size(offsets.args[2], matrix[1]));
+  const Producer step(cx, offsets.args[2]);
+  const bool is_width =
+      step.op == "aten::sym_size.int" && step.args[0].same_as(flattened.args[0]) && step.args[1].is(1);
+  require(equals_size(offsets.args[1], product(shape_of(args[1]))) &&
+          (is_width || equals_size(offsets.args[2], matrix[1])));
   return fused("weave::embedding_bag_of_rows", {args[0], flattened.args[0], args[4]});
 }
 
