@@ -143,9 +143,9 @@ def writes_through_aliases(x):
 
 def in_place_forms(x, n):
     x, n = x.abs() + 1, n.clone()
-    x.pow_(2).div_(3, rounding_mode="floor").add_(1).polygamma_(1).lerp_(x * 2, 0.25).clamp_(max=x[0]).xlogy_(3).ldexp_(
-        n
-    )
+    x.pow_(2).div_(3, rounding_mode="floor").add_(1).polygamma_(1).lerp_(x * 2, 0.25).clamp_(max=x.mean()).xlogy_(
+        3
+    ).ldexp_(n)
     n <<= 2
     n ^= 5
     return x, n.remainder_(3).ge_(1)
