@@ -23,11 +23,7 @@ class Subscript {
   [[nodiscard]] Value read() const {
     if (axes_.empty()) return x_;
     if (axes_.size() == 1) return read_axis(x_, 0, indices_[0]);
-    if (is_grid()) {
-      Value result = x_;
-      for (std::size_t i = 0; i < axes_.size(); ++i) result = read_axis(result, i, flatten(cx_, indices_[i]));
-      return result;
-    }
+    if (is_grid()) return read_grid();
     const Value result = cx_.op("GatherND", {weave::permute(cx_, x_, indexed_first()), coordinates(indices_)});
     return weave::permute(cx_, result, result_order());
   }
@@ -73,15 +69,24 @@ class Subscript {
 
   [[nodiscard]] bool is_adjacent() const { return axes_.back() - axes_.front() + 1 == std::ssize(axes_); }
 
-  /// Whether each index varies along its own axis only, as in x[rows[:, None], columns].
+  /// Whether each index varies along axes of its own, and in order, as in x[rows[:, None], columns].
   [[nodiscard]] bool is_grid() const {
-    if (!is_adjacent() || shape_.size() != axes_.size()) return false;
-    for (std::size_t i = 0; i < indices_.size(); ++i) {
-      Sizes own(shape_.size(), 1);
-      own[i] = shape_[i];
-      if (!same(broadcast(indices_[i].shape(), Sizes(shape_.size(), 1)), own)) return false;
+    std::int64_t last = -std::ssize(shape_) - 1;
+    for (const Value& index : indices_) {
+      for (std::int64_t axis = -index.rank(); axis < 0; ++axis) {
+        if (index.size(axis).is(1)) continue;
+        if (axis <= last) return false;
+        last = axis;
+      }
     }
-    return true;
+    return is_adjacent();
+  }
+
+  [[nodiscard]] Value read_grid() const {
+    Value result = x_;
+    for (std::size_t i = 0; i < axes_.size(); ++i) result = read_axis(result, i, flatten(cx_, indices_[i]));
+    const Sizes shape = x_.shape();
+    return weave::reshape(cx_, result, join({part(shape, 0, axes_.front()), shape_, part(shape, axes_.back() + 1)}));
   }
 
   [[nodiscard]] Ints indexed_first() const { return order_moving(x_.rank(), axes_, count_up(0, std::ssize(axes_))); }

@@ -107,6 +107,9 @@ def negative_indices(x, i, j):
         x[i, :, j],
         x[:, i[:, None], j],
         x[i[:, None], :, j],
+        x[i[:, None, None, None], j[None, :, None]],
+        x[i, j[:, None]],
+        x[:, i[:1], j],
         x.take(i),
         x.index_fill(1, i, 5.0),
         x.put(i, x[0, 0, :2], accumulate=True),
@@ -194,6 +197,37 @@ def shuffles(x):
         F.pixel_shuffle(x[0], 2),
         F.pixel_unshuffle(small, 2),
     )
+
+
+def moves_in_any_dtype(x):
+    index, mask = tensor([2, -1, 0]), x != 1
+    return (
+        F.pad(x, (1, -1, 2, 0), value=1.0),
+        F.pad(x[None], (2, 1), "reflect"),
+        F.pad(x[None], (2, 1), "circular"),
+        x.repeat(2, 2).flip(1)[:, ::2],
+        x.tril(-1),
+        torch.diag_embed(x),
+        x[index, index],
+        x.index_put((index, index), x[0, :3], accumulate=True),
+        x.scatter_reduce(1, index.abs()[None], x, "amin"),
+        x.masked_scatter(mask, x.t()),
+        F.pixel_shuffle(x.reshape(1, 4, 1, 3), 2),
+        *x.split(3, 1),
+    )
+
+
+def dtypes_case(*dtypes):
+    x = torch.arange(12).reshape(3, 4) % 5
+    return case(lambda *xs: [moves_in_any_dtype(x) for x in xs], tuple(x.to(dtype) for dtype in dtypes))
+
+
+def reshaped_in_place(x):
+    y = x + 1
+    row = y[0]
+    y.unsqueeze_(0).transpose_(0, 2).squeeze_(2).t_()
+    y[0, 1] = 5
+    return y, row
 
 
 def written_through(*views):
@@ -299,8 +333,11 @@ CASES = {
         ),
         (tensor([2**53 + 1, -3, 2**40]), tensor([1, 1, 0])),
     ),
-    "joins": lambda: case(joins, (randn(2, 3), randn(4, 3)), (randn(5, 3), randn(2, 3))),
-    "diagonals": lambda: case(diagonals, randn(7, 3), randn(9, 4)),
+    "other_floats": lambda: dtypes_case(torch.float16, torch.float64),
+    "small_integers": lambda: dtypes_case(torch.int8, torch.uint8, torch.int16),
+    "reshaped_in_place": lambda: case(reshaped_in_place, randn(2, 3), randn(4, 3)),
+    "joins": lambda: case(joins, *[(randn(n, 3), randn(m, 3)) for n, m in ((2, 4), (5, 2), (1, 1))]),
+    "diagonals": lambda: case(diagonals, randn(7, 3), randn(9, 4), randn(1, 1)),
     "fill_diagonal": lambda: case(
         lambda x: [x.clone().fill_diagonal_(3, wrap) for wrap in (False, True)],
         randn(7, 3),
