@@ -15,13 +15,12 @@ option(OPWEAVE_BUILD_TESTS "Build the C++ tests and the packs that tests load" O
 
 include(cmake/build.cmake)
 
-add_subdirectory(core)
-foreach(folder IN ITEMS opset9 opset10 opset18 plugins cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder IN ITEMS core opset9 opset10 opset18 plugins cli)
+  add_subdirectory(${folder})
 endforeach()
-if(OPWEAVE_BUILD_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+if(OPWEAVE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/install.cmake)

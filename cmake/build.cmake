@@ -2,6 +2,9 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(OPWEAVE_PLUGIN_DIR lib/opweave)
+# An installation finds its own libraries wherever it is moved, and the others where they were at build time.
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/..")
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 

@@ -1,0 +1,90 @@
+"""Packs from elsewhere: the tutorials' commands, other compilers, an older interface, and faults."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import onnx
+import pytest
+from helpers import BUILD, ROOT, check, op_types, pack, run, sample
+
+EXAMPLES = ROOT / "custom_ops_examples"
+
+
+@pytest.fixture(scope="module")
+def installation(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True)
+    return prefix
+
+
+@pytest.mark.parametrize(
+    ("example", "operators", "says"),
+    [
+        ("1_new_rule", ["Gemm", "Mul", "Mul", "Sigmoid", "Sub"], "too coarsely"),
+        ("2_redirect", ["Cast", "Gemm", "Mul", "QuickGelu", "Sigmoid"], "quick_gelu"),
+        ("3_own_domain", ["Gemm", "RunningMedian", "RunningMedian", "Sub"], "onnxruntime matches PyTorch"),
+    ],
+)
+def test_tutorial(example, operators, says, installation, tmp_path):
+    folder = shutil.copytree(EXAMPLES / example, tmp_path / example, ignore=shutil.ignore_patterns("build"))
+    tutorial = (folder / "README.md").read_text()
+    sources = "".join(path.read_text() for path in folder.glob("*.cpp"))
+    for line in "".join(re.findall(r"```cpp\n(.*?)```", tutorial, re.DOTALL)).splitlines():
+        assert line in sources
+
+    environment = os.environ | {"PATH": f"{installation / 'bin'}:{os.environ['PATH']}", "CMAKE_GENERATOR": "Ninja"}
+    said = ""
+    for command in "".join(re.findall(r"```sh\n(.*?)```", tutorial, re.DOTALL)).splitlines():
+        done = subprocess.run(
+            ["bash", "-c", command], cwd=folder, env=environment, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        said += done.stdout + done.stderr
+    assert says in said
+    assert sorted(op_types(onnx.load(folder / "model.onnx"))) == operators
+
+
+def test_a_pack_in_c_with_a_shorter_table(out):
+    model = check(sample("conv_bn"), out, "--plugin-dir", pack("plain_c"), "--pack", "plain_c")
+    assert op_types(model) == ["Conv", "Max"]
+
+
+def test_a_pack_from_the_system_compiler(installation, out, tmp_path):
+    compiler = shutil.which("g++", path=os.defpath) or shutil.which("clang++", path=os.defpath)
+    if compiler is None:
+        pytest.skip("the system has no C++ compiler of its own")
+    source = tmp_path / "other.cpp"
+    source.write_text(
+        "#include <opweave/weave.hpp>\nusing namespace opweave;\n"
+        'OPWEAVE_PACK(pack, "other") {\n'
+        '  pack.rule("aten::relu", since(9), [](Context&, Value) -> Value { decline("falls through"); });\n'
+        '  pack.rule("aten::relu", since(9), [](Context& cx, Value x) { return weave::clip(cx, x, 0, 1e30); });\n}\n'
+    )
+    command = [compiler, "-std=c++20", "-shared", "-fPIC", "-I", installation / "include", source]
+    subprocess.run([*command, "-o", tmp_path / "other.so"], check=True, env={"PATH": os.defpath})
+    assert op_types(check(sample("conv_bn"), out, "--plugin-dir", tmp_path, "--pack", "other")) == ["Conv", "Clip"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "complaint"),
+    [
+        ("throws", "out of order"),
+        ("throws_a_number", "not a std::exception"),
+        ("wrong_dtype", "it gave i64["),
+        ("wrong_shape", "where PyTorch has f32["),
+        ("no_tensor", "not a tensor"),
+        ("wild_handle", "not a tensor"),
+        ("unknown_operator", "Rellu"),
+        ("unknown_attribute", "slope"),
+        ("mixed_dtypes", "f64"),
+        ("out_of_scope", "outside the subgraph"),
+    ],
+)
+def test_a_faulty_pack_fails_the_export_by_name(fault, complaint, out):
+    flags = "--plugin-dir", pack("faulty"), "--pack", "faulty"
+    done = run("export", sample("conv_bn"), "-o", out, *flags, status=1, env=os.environ | {"OPWEAVE_TEST_FAULT": fault})
+    assert "the rule for aten::relu in pack 'faulty' failed" in done.stderr
+    assert complaint in done.stderr
+    assert not out.exists()
