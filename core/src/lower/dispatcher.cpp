@@ -123,6 +123,7 @@ bool Dispatcher::attempt(const Entry& entry, Data arguments, std::vector<Attempt
     credit(*entry.plugin);
     work();
     if (builder.depth() != mark.scopes) throw Fault("it left a subgraph open");
+    lowered.used.insert(&entry);
     return true;
   } catch (const Decline& decline) {
     builder.roll_back(mark);
@@ -154,7 +155,7 @@ Datum Dispatcher::run_rule(const Record& record, const Entry& rule, std::vector<
 }
 
 std::optional<Datum> Dispatcher::dispatch(const Record& record, std::span<const Argument> arguments, bool direct,
-                                          Trial& trial) {
+                                          Contest& contest) {
   // The node's own overload first; then the default overload's rules, if the arguments fit its schema.
   const Record* fallback =
       without_overload(record.name) != record.name ? registry.declared(without_overload(record.name)) : nullptr;
@@ -165,7 +166,7 @@ std::optional<Datum> Dispatcher::dispatch(const Record& record, std::span<const 
     const bool is_fallback = candidate != &record;
     // Overloads such as max.dim and max share only their name, and a blacklist is not to be bypassed.
     if (is_fallback && (schema.results.size() != registry.schema(record).results.size() ||
-                        std::ranges::count(trial.losers, Loss::blacklist, &Attempt::why) > 0)) {
+                        std::ranges::count(contest.losers, Loss::blacklist, &Attempt::why) > 0)) {
       break;
     }
     std::vector<Datum> bound;
@@ -177,17 +178,17 @@ std::optional<Datum> Dispatcher::dispatch(const Record& record, std::span<const 
       bound = bind_arguments(schema, named, *program.arena);
     } catch (const Decline& misfit) {
       for (const Entry* rule : ranked.rules)
-        trial.losers.push_back({describe_rule(*rule), misfit.why(), misfit.what()});
+        contest.losers.push_back({describe_rule(*rule), misfit.why(), misfit.what()});
       continue;
     }
     for (const Entry* rule : ranked.rules) {
       Datum result{};
-      if (attempt(*rule, bound, trial.losers, [&] { result = run_rule(*candidate, *rule, bound, direct); })) {
-        trial.winner = rule;
+      if (attempt(*rule, bound, contest.losers, [&] { result = run_rule(*candidate, *rule, bound, direct); })) {
+        contest.winner = rule;
         return result;
       }
     }
-    trial.losers.insert(trial.losers.end(), ranked.excluded.begin(), ranked.excluded.end());
+    contest.losers.insert(contest.losers.end(), ranked.excluded.begin(), ranked.excluded.end());
   }
   return std::nullopt;
 }
@@ -195,14 +196,14 @@ std::optional<Datum> Dispatcher::dispatch(const Record& record, std::span<const 
 Datum Dispatcher::call(std::string_view op, std::span<const Argument> arguments, bool direct) {
   const Record* record = registry.declared(op);
   if (record == nullptr) throw Decline(cat("calls ", op, ", which no pack declares"));
-  Trial trial;
-  if (const std::optional<Datum> result = dispatch(*record, arguments, direct, trial)) return *result;
-  if (trial.losers.empty()) throw Decline(cat("calls ", op, ", which has no rule"));
+  Contest contest;
+  if (const std::optional<Datum> result = dispatch(*record, arguments, direct, contest)) return *result;
+  if (contest.losers.empty()) throw Decline(cat("calls ", op, ", which has no rule"));
   // Superseded rules say nothing to someone whose call a newer rule has turned down.
-  const Loss why = trial.losers.front().why;
+  const Loss why = contest.losers.front().why;
   if (why != Loss::blacklist)
-    std::erase_if(trial.losers, [](const Attempt& loser) { return loser.why == Loss::blacklist; });
-  throw Decline(why, cat(op, ": ", reasons_of(trial.losers)));
+    std::erase_if(contest.losers, [](const Attempt& loser) { return loser.why == Loss::blacklist; });
+  throw Decline(why, cat(op, ": ", reasons_of(contest.losers)));
 }
 
 std::vector<Value*> Dispatcher::expand(const Node& onnx_node, std::size_t outputs, const Decline& why) {

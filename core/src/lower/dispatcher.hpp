@@ -8,7 +8,7 @@
 namespace opweave::core {
 
 /// The rules that were tried for one call.
-struct Trial {
+struct Contest {
   const Entry* winner = nullptr;
   std::vector<Attempt> losers;
 };
@@ -24,7 +24,8 @@ class Dispatcher {
   Dispatcher(const Program& program, const Registry& registry, const Target& target, Lowered& lowered, Walk walk);
 
   /// Lowers a call of a declared operator. `direct` says that it is the node in hand itself. None if every rule lost.
-  std::optional<Datum> dispatch(const Record& record, std::span<const Argument> arguments, bool direct, Trial& trial);
+  std::optional<Datum> dispatch(const Record& record, std::span<const Argument> arguments, bool direct,
+                                Contest& contest);
   /// The same for one rule's call of another. Throws Decline with the losers' reasons.
   Datum call(std::string_view op, std::span<const Argument> arguments, bool direct = false);
   const Ranking& ranking(const Record& record, opw_entry_kind kind);

@@ -189,12 +189,12 @@ class Lowering {
     const SourceNode* outer = std::exchange(dispatcher_.node, &node);
     const Origin* outer_origin = builder_.origin();
     const Builder::Mark mark = builder_.mark();
-    Trial trial;
+    Contest contest;
     begin_origin(node);
     const std::size_t dispatch = lowered_.dispatches.size() - 1;
     try {
-      if (!lower_fused(node, trial) && !lower_plain(node, trial)) {
-        refuse(node, trial);
+      if (!lower_fused(node, contest) && !lower_plain(node, contest)) {
+        refuse(node, contest);
         throw Blocked{};
       }
     } catch (const Blocked&) {
@@ -204,8 +204,8 @@ class Lowering {
       }
     }
     if (options_.record_dispatches) {
-      if (trial.winner != nullptr) lowered_.dispatches[dispatch].rule = describe_rule(*trial.winner);
-      lowered_.dispatches[dispatch].rules_tried = std::move(trial.losers);
+      if (contest.winner != nullptr) lowered_.dispatches[dispatch].rule = describe_rule(*contest.winner);
+      lowered_.dispatches[dispatch].rules_tried = std::move(contest.losers);
     }
     builder_.set_origin(outer_origin);
     dispatcher_.node = outer;
@@ -222,34 +222,40 @@ class Lowering {
     lowered_.dispatches.push_back({std::string(node.op), format_arguments(node, program_), node.location()});
   }
 
-  bool run(const Record& record, const std::vector<Argument>& arguments, Data results, bool direct, Trial& trial) {
-    const std::optional<Datum> result = dispatcher_.dispatch(record, arguments, direct, trial);
+  bool run(const Record& record, const std::vector<Argument>& arguments, Data results, Contest& contest) {
+    const std::optional<Datum> result = dispatcher_.dispatch(record, arguments, true, contest);
     try {
       if (result) bind_results(results, *result);
     } catch (const Fault& fault) {
-      throw blame(*trial.winner, cat("for the node '", dispatcher_.node->name, "' ", fault.what()));
+      throw blame(*contest.winner, cat("for the node '", dispatcher_.node->name, "' ", fault.what()));
     }
     return result.has_value();
   }
 
-  bool lower_fused(const SourceNode& node, Trial& trial) {
+  bool lower_fused(const SourceNode& node, Contest& contest) {
     for (const Fusion& fusion : node.fusions) {
       const Record* record = registry_.declared(fusion.call.op);
       if (record == nullptr || dispatcher_.ranking(*record, OPW_ENTRY_RULE).rules.empty()) continue;
-      std::vector<Datum> results = node.results;
-      // A value from a graph around this one must stay visible there.
-      for (const SourceId id : fusion.also_defines)
-        results.push_back(builder_.depth() == 1 ? source_datum(id) : Datum{});
-      Trial fused;
-      if (run(*record, resolve(fusion.call), results, false, fused)) {
-        trial.winner = fused.winner;
+      SourceNode replacement = node;
+      static_cast<Call&>(replacement) = fusion.call;
+      for (const SourceId id : fusion.also_defines) {
+        // A value from a graph around this one must stay visible there.
+        replacement.results.push_back(builder_.depth() == 1 ? source_datum(id) : Datum{});
+      }
+      const std::vector<Argument> arguments = resolve(replacement);
+      Contest fused;
+      dispatcher_.node = &replacement;
+      const bool taken = run(*record, arguments, replacement.results, fused);
+      dispatcher_.node = &node;
+      if (taken) {
+        contest.winner = fused.winner;
         return true;
       }
     }
     return false;
   }
 
-  bool lower_plain(const SourceNode& node, Trial& trial) {
+  bool lower_plain(const SourceNode& node, Contest& contest) {
     const Record* record = registry_.declared(node.op);
     if (record == nullptr) return false;
     std::vector<Argument> arguments = resolve(node);
@@ -262,22 +268,22 @@ class Lowering {
         const Datum adapted = dispatcher_.call(node.adapter->op, request, true);
         for (const Datum& argument : items_of(adapted)) arguments.push_back({{}, argument});
       } catch (const Decline& decline) {
-        trial.losers.push_back({{std::string(node.adapter->op)}, decline.why(), decline.what()});
+        contest.losers.push_back({{std::string(node.adapter->op)}, decline.why(), decline.what()});
         return false;
       }
     }
-    return run(*record, arguments, node.results, true, trial);
+    return run(*record, arguments, node.results, contest);
   }
 
-  void refuse(const SourceNode& node, const Trial& trial) {
+  void refuse(const SourceNode& node, const Contest& contest) {
     const int opset = builder_.target().opset();
     Problem problem{.id = Diagnostic::no_rule,
                     .op = std::string(node.op),
                     .arguments = format_arguments(node, program_),
                     .location = node.location(),
-                    .rules_tried = trial.losers};
+                    .rules_tried = contest.losers};
     const auto lost = [&](Loss why) {
-      return static_cast<std::size_t>(std::ranges::count(trial.losers, why, &Attempt::why));
+      return static_cast<std::size_t>(std::ranges::count(contest.losers, why, &Attempt::why));
     };
     if (registry_.declared(node.op) == nullptr) {
       problem.id = Diagnostic::unknown_operator;
@@ -286,13 +292,13 @@ class Lowering {
         problem.rules_tried = registry_.rank(*record, OPW_ENTRY_RULE, opset).excluded;
       }
     } else if (lost(Loss::blacklist) > 0 &&
-               lost(Loss::blacklist) + lost(Loss::opset) + lost(Loss::switched_off) == trial.losers.size() &&
+               lost(Loss::blacklist) + lost(Loss::opset) + lost(Loss::switched_off) == contest.losers.size() &&
                dispatcher_.ranking(*registry_.declared(node.op), OPW_ENTRY_RULE).rules.size() <=
                    lost(Loss::blacklist) &&
-               trial.losers.front().why != Loss::opset) {
+               contest.losers.front().why != Loss::opset) {
       problem.id = Diagnostic::blacklisted;
       problem.message = cat(node.op, " has no rule at opset ", opset, ": ",
-                            std::ranges::find(trial.losers, Loss::blacklist, &Attempt::why)->detail);
+                            std::ranges::find(contest.losers, Loss::blacklist, &Attempt::why)->detail);
     } else {
       problem.message = cat("no rule for ", node.op, " takes this node at opset ", opset);
     }

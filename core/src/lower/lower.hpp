@@ -1,6 +1,7 @@
 // The stage that runs one rule for each source node.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "graph/graph.hpp"
@@ -24,6 +25,8 @@ struct Lowered {
   std::vector<Problem> problems;
   /// The nodes that no rule took, each with the index of its problem.
   std::vector<std::pair<const SourceNode*, std::size_t>> refused;
+  /// The rules and expansions that gave a result.
+  std::set<const Entry*> used;
   std::vector<Dispatch> dispatches;
   std::unordered_map<const Origin*, std::size_t> dispatch_of;
 };

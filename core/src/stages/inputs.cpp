@@ -154,6 +154,23 @@ void complete_type(RecordedType& type, const ProgramInput& input, const Program&
   }
 }
 
+/// States every recorded size in the inputs' own, so that traits and patterns can compare any two.
+void apply_bindings(Program& program) {
+  std::map<const Expr*, Sym> settled;
+  const auto apply = [&](std::optional<Sym>& size) {
+    if (!size || size->known()) return;
+    const auto [found, is_new] = settled.try_emplace(size->expr());
+    if (is_new) found->second = substitute(*size, program.bindings).value_or(*size);
+    size = found->second;
+  };
+  for (SourceValue& value : program.values) {
+    if (value.type.shape) std::ranges::for_each(*value.type.shape, apply);
+    if (value.type.strides) std::ranges::for_each(*value.type.strides, apply);
+    apply(value.type.offset);
+    apply(value.type.value);
+  }
+}
+
 }  // namespace
 
 void settle_inputs(Program& program, const Config& config, std::vector<Problem>& problems) {
@@ -174,6 +191,7 @@ void settle_inputs(Program& program, const Config& config, std::vector<Problem>&
     }
   }
   SizeSettler(program).run(std::move(slots));
+  apply_bindings(program);
   for (const std::string& assumption : program.assumptions) {
     problems.push_back({.id = Diagnostic::shape_assumption,
                         .severity = Severity::warning,
