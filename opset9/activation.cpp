@@ -133,7 +133,7 @@ void add_activation(Pack& pack) {
       {"elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1)", elu},
       {"selu(Tensor self)", selu},
       {"celu(Tensor self, Scalar alpha=1.)", celu},
-      {"gelu(Tensor self, *, str approximate='none')", gelu},
+      {R"(gelu(Tensor self, *, str approximate="none"))", gelu},
       {"glu(Tensor self, int dim=-1)", glu},
       {"hardsigmoid(Tensor self)", hardsigmoid},
       {"log_sigmoid(Tensor self)", formula(log_sigmoid)},
