@@ -9,7 +9,7 @@ OPWEAVE_PACK(pack, "losers") {
       .rule(since(13), [](Context&, Value, double) -> Value { decline("only on Sundays"); })
       .rule(since(13), [](Context&, Value x) { return x; })
       .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Celu", {cx.cast(x, i64)}); })
-      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Det", {x}); })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Sinh", {x}); })
       .rule(since(13), [](Context& cx, Value x, double) { return cx.op("AffineGrid", {x, Ints{1, 1, 2, 2}}); })
       .rule(since(9), [](Context& cx, Value x, double) { return cx.op("Softmax", {x}); });
 }

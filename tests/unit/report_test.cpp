@@ -134,6 +134,13 @@ error[OW007 no-rule]: no rule takes aten::f (7 nodes)
   EXPECT_NE(to_text(refusal(), {.exhaustive = true}).find("node f_6"), std::string::npos);
 }
 
+TEST(Terminal, CutsShortManyWarningsOfOneKind) {
+  const std::vector<Problem> problems(5, {.id = Diagnostic::state, .severity = Severity::warning, .message = "m"});
+  const std::string line = "warning[OW103 state]: m\n";
+  EXPECT_EQ(to_text(problems), line + line + line + "  and 2 more of this kind\n");
+  EXPECT_EQ(to_text(problems, {.exhaustive = true}).size(), 5 * line.size());
+}
+
 TEST(Html, SurvivesAnEndlessModulePath) {
   Report report = refusal();
   for (int i = 0; i < 20000; ++i) report.problems[0].location.module_path += ".m";

@@ -1,5 +1,6 @@
 // A report as a compiler would print it.
 #include <algorithm>
+#include <map>
 #include <opweave/render.hpp>
 
 #include "report/diagnostics.hpp"
@@ -29,6 +30,8 @@ std::string_view colour_of(Severity severity) {
   return severity == Severity::warning ? yellow : red;
 }
 
+bool is_general_warning(const Problem& problem) { return problem.severity != Severity::error && problem.op.empty(); }
+
 bool same_reason(const Problem& a, const Problem& b) {
   return a.message == b.message &&
          std::ranges::equal(a.rules_tried, b.rules_tried, {}, &Attempt::detail, &Attempt::detail);
@@ -40,7 +43,15 @@ class Printer {
   [[nodiscard]] std::string text() const { return out_; }
 
   void problems(const std::vector<Problem>& problems) {
-    for (const ProblemGroup& group : core::grouped(problems)) print(group);
+    std::map<Diagnostic, std::size_t> warnings;
+    for (const Problem& problem : problems) warnings[problem.id] += is_general_warning(problem) ? 1 : 0;
+    std::map<Diagnostic, std::size_t> seen;
+    for (const ProblemGroup& group : core::grouped(problems)) {
+      const Problem& first = *group.front();
+      const std::size_t count = style_.exhaustive || !is_general_warning(first) ? 0 : ++seen[first.id];
+      if (count <= reasons_shown) print(group);
+      if (count == reasons_shown && warnings[first.id] > count) field("and", cat(warnings[first.id] - count, " more of this kind"));
+    }
   }
 
   void comparison(const Comparison& comparison) {

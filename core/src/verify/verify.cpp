@@ -9,7 +9,7 @@
 #include "report/format.hpp"
 #include "support/text.hpp"
 #include "verify/compare.hpp"
-#include "verify/trials.hpp"
+#include "verify/data_sets.hpp"
 
 namespace opweave::core {
 namespace {
@@ -55,12 +55,12 @@ TensorPtr tensor_of(const Datum& array) {
   return tensor_of_bytes(dtype, shape, {bytes.begin(), bytes.end()});
 }
 
-Arrays run_model(const Entry& verifier, const fs::path& model, const Trial& trial) {
+Arrays run_model(const Entry& verifier, const fs::path& model, const DataSet& data) {
   const Program scratch;
   Arena& arena = *scratch.arena;
   try {
     std::vector<Datum> feeds;
-    for (const auto& [name, tensor] : trial.inputs)
+    for (const auto& [name, tensor] : data.inputs)
       feeds.insert(feeds.end(), {arena.text(name), datum_of(*tensor, arena)});
     opw_context cx(scratch);
     const Data results =
@@ -70,7 +70,7 @@ Arrays run_model(const Entry& verifier, const fs::path& model, const Trial& tria
       outputs[cat(text_of(results[i]))] = tensor_of(results[i + 1]);
     return outputs;
   } catch (const Decline& reason) {
-    throw Stop(Diagnostic::verification_failed, cat(trial.label, "the model did not run: ", trim(reason.what())));
+    throw Stop(Diagnostic::verification_failed, cat(data.label, "the model did not run: ", trim(reason.what())));
   } catch (const Fault& fault) {
     throw blame(verifier, fault.what());
   }
@@ -121,13 +121,13 @@ class Verification {
     add_layers(layers_, program, program.blocks.front(), position);
   }
 
-  void check(const Trial& trial, const fs::path& model) {
-    const std::vector<std::string> inner = inner_names(trial);
-    const std::vector<std::string> differing = check_outputs(trial, run_model(verifier_, model, trial));
-    const std::optional<Problem> departure = first_departure(trial, inner);
+  void check(const DataSet& data, const fs::path& model) {
+    const std::vector<std::string> inner = inner_names(data);
+    const std::vector<std::string> differing = check_outputs(data, run_model(verifier_, model, data));
+    const std::optional<Problem> departure = first_departure(data, inner);
     if (!differing.empty()) {
       Problem problem = departure.value_or(Problem{.id = Diagnostic::verification_failed});
-      problem.message = cat(trial.label, "the model does not give the expected '", join(differing, "', '"), "'",
+      problem.message = cat(data.label, "the model does not give the expected '", join(differing, "', '"), "'",
                             departure ? "; " : "", problem.message);
       if (inner.empty())
         problem.next_steps = {"add modules' outputs to the data, by their paths, to find the first that departs"};
@@ -135,8 +135,8 @@ class Verification {
     } else if (departure) {
       // A hook's tensor may have been overwritten before it was saved, so right outputs count for more.
       Problem& problem = report_.problems.emplace_back(*departure);
-      problem.message = cat(trial.label, trial.outputs.empty() ? "" : "the outputs match, but ", problem.message);
-      if (!trial.outputs.empty()) problem.severity = Severity::warning;
+      problem.message = cat(data.label, data.outputs.empty() ? "" : "the outputs match, but ", problem.message);
+      if (!data.outputs.empty()) problem.severity = Severity::warning;
     }
   }
 
@@ -145,18 +145,18 @@ class Verification {
     report_.problems.push_back({.id = Diagnostic::not_compared, .severity = Severity::warning, .message = message});
   }
 
-  /// The modules and values that the trial has arrays for, in the order in which they are computed.
-  std::vector<std::string> inner_names(const Trial& trial) {
+  /// The modules and values that the data has arrays for, in the order in which they are computed.
+  std::vector<std::string> inner_names(const DataSet& data) {
     std::vector<std::string> names;
     std::vector<std::string> strays;
-    for (const auto& [name, tensor] : trial.others) (layers_.contains(name) ? names : strays).push_back(name);
+    for (const auto& [name, tensor] : data.others) (layers_.contains(name) ? names : strays).push_back(name);
     for (const std::string& name : strays) {
       std::vector<std::string> known;
       for (const Port& port : report_.outputs) known.push_back(port.name);
       for (const auto& [layer, place] : layers_) known.push_back(layer);
       const std::string message =
-          cat(trial.label, "the array '", name, "' is no input, output, module or value", suggestion(name, known));
-      if (trial.outputs.empty() && names.empty()) throw Stop(Diagnostic::verification_failed, message);
+          cat(data.label, "the array '", name, "' is no input, output, module or value", suggestion(name, known));
+      if (data.outputs.empty() && names.empty()) throw Stop(Diagnostic::verification_failed, message);
       warn(message);
     }
     // A module ends with its last part, which is the better one to name.
@@ -167,14 +167,14 @@ class Verification {
   }
 
   /// Returns the names of those that differ.
-  std::vector<std::string> check_outputs(const Trial& trial, const Arrays& computed) {
+  std::vector<std::string> check_outputs(const DataSet& data, const Arrays& computed) {
     std::vector<std::string> differing;
     for (const Port& port : report_.outputs) {
       if (!computed.contains(port.name)) throw blame(verifier_, cat("it left out the output '", port.name, "'"));
       const Tensor& result = *computed.at(port.name);
-      const std::string name = trial.label + port.name;
+      const std::string name = data.label + port.name;
       Comparison comparison{.name = name, .type = type_text(result)};
-      if (trial.outputs.contains(port.name)) comparison = compare(name, result, *trial.outputs.at(port.name), config_);
+      if (data.outputs.contains(port.name)) comparison = compare(name, result, *data.outputs.at(port.name), config_);
       if (!fits(result, port)) comparison = {name, comparison.type, true, false, 0, "declared as " + type_text(port)};
       if (comparison.compared && !comparison.matches) differing.push_back(port.name);
       report_.comparisons.push_back(std::move(comparison));
@@ -183,24 +183,24 @@ class Verification {
   }
 
   /// Runs a second model, which has the inner values as further outputs.
-  std::optional<Problem> first_departure(const Trial& trial, const std::vector<std::string>& names) {
+  std::optional<Problem> first_departure(const DataSet& data, const std::vector<std::string>& names) {
     if (names.empty()) return std::nullopt;
     Arrays computed;
     try {
-      computed = run_model(verifier_, reexport_(names)->loadable_path(), trial);
+      computed = run_model(verifier_, reexport_(names)->loadable_path(), data);
     } catch (const Stop& stop) {
-      if (stop.id() == Diagnostic::cancelled || trial.outputs.empty()) throw;
+      if (stop.id() == Diagnostic::cancelled || data.outputs.empty()) throw;
       warn(cat("the inner values were not compared: ", stop.what()));
       return std::nullopt;
     }
     for (const std::string& name : names) {
-      std::optional<Comparison> comparison = compare_layer(name, computed, *trial.others.at(name), config_);
+      std::optional<Comparison> comparison = compare_layer(name, computed, *data.others.at(name), config_);
       if (!comparison) {
-        warn(cat(trial.label, "'", name, "' was not compared: it has no result of type ",
-                 type_text(*trial.others.at(name))));
+        warn(cat(data.label, "'", name, "' was not compared: it has no result of type ",
+                 type_text(*data.others.at(name))));
         continue;
       }
-      comparison->name = trial.label + name;
+      comparison->name = data.label + name;
       report_.comparisons.push_back(*comparison);
       if (comparison->matches) continue;
       const SourceNode& node = *layers_.at(name).node;
@@ -229,12 +229,12 @@ void verify(const Config& config, const Entry* verifier, const Program& program,
   if (verifier == nullptr) {
     throw Stop(Diagnostic::missing_pack, "verifying needs a verifier plugin, such as 'onnxruntime', and none is found");
   }
-  const std::vector<Trial> trials = config.verify_data.empty()
-                                        ? std::vector{example_trial(program, report)}
-                                        : trials_in(load_arrays(config.verify_data), program, report);
+  const std::vector<DataSet> data_sets = config.verify_data.empty()
+                                             ? std::vector{example_data(program, report)}
+                                             : data_sets_in(load_arrays(config.verify_data), program, report);
   Verification verification(config, *verifier, program, reexport, report);
   const fs::path model = file.loadable_path();
-  for (const Trial& trial : trials) verification.check(trial, model);
+  for (const DataSet& data : data_sets) verification.check(data, model);
   if (std::ranges::any_of(report.comparisons, &Comparison::compared)) return;
   report.problems.push_back({.id = Diagnostic::not_compared,
                              .severity = config.verify_data.empty() ? Severity::note : Severity::warning,

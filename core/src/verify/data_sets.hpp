@@ -9,7 +9,7 @@
 
 namespace opweave::core {
 
-struct Trial {
+struct DataSet {
   std::string label;  ///< "run 1: ", or empty if it is the only one
   Arrays inputs;      ///< by the ONNX model's names, in its dtypes
   Arrays outputs;
@@ -19,9 +19,9 @@ struct Trial {
 // Both take the interface from `report`, and throw Stop.
 
 /// Arrays are named after an input or output, or `in0` and `out0`; each may have `run0_` in front.
-std::vector<Trial> trials_in(const Arrays& arrays, const Program& program, const Report& report);
+std::vector<DataSet> data_sets_in(const Arrays& arrays, const Program& program, const Report& report);
 /// The program's example inputs, repeated or cut short where the model fixes another size.
-Trial example_trial(const Program& program, const Report& report);
+DataSet example_data(const Program& program, const Report& report);
 
 /// Whether a tensor has the rank and the fixed sizes that a port declares.
 bool fits(const Tensor& tensor, const Port& port);

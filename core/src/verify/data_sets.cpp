@@ -1,4 +1,4 @@
-#include "verify/trials.hpp"
+#include "verify/data_sets.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -46,7 +46,7 @@ TensorPtr as_input(const TensorPtr& tensor, const Port& port) {
   return dtype == tensor->dtype() ? tensor : converted(tensor, dtype);
 }
 
-void place(Trial& trial, std::string_view name, const TensorPtr& tensor, const Report& report) {
+void place(DataSet& data, std::string_view name, const TensorPtr& tensor, const Report& report) {
   const Port* input = named(report.inputs, name);
   const Port* output = named(report.outputs, name);
   if (input == nullptr && output == nullptr) {
@@ -54,11 +54,11 @@ void place(Trial& trial, std::string_view name, const TensorPtr& tensor, const R
     output = numbered(report.outputs, "out", name);
   }
   if (input != nullptr) {
-    trial.inputs[input->name] = as_input(tensor, *input);
+    data.inputs[input->name] = as_input(tensor, *input);
   } else if (output != nullptr) {
-    trial.outputs[output->name] = tensor;
+    data.outputs[output->name] = tensor;
   } else {
-    trial.others[std::string(name)] = tensor;
+    data.others[std::string(name)] = tensor;
   }
 }
 
@@ -89,8 +89,8 @@ TensorPtr example_of(const ProgramInput& input, const Program& program) {
 
 }  // namespace
 
-std::vector<Trial> trials_in(const Arrays& arrays, const Program& program, const Report& report) {
-  std::map<std::size_t, Trial> runs;
+std::vector<DataSet> data_sets_in(const Arrays& arrays, const Program& program, const Report& report) {
+  std::map<std::size_t, DataSet> runs;
   for (const auto& [name, tensor] : arrays) {
     const std::size_t underscore = name.find('_');
     const bool plain = underscore == std::string::npos || named(report.inputs, name) != nullptr ||
@@ -100,28 +100,28 @@ std::vector<Trial> trials_in(const Arrays& arrays, const Program& program, const
   }
   if (runs.empty()) reject("the data holds no arrays");
 
-  std::vector<Trial> trials;
-  for (auto& [run, trial] : runs) {
-    if (runs.size() > 1) trial.label = cat("run ", run, ": ");
+  std::vector<DataSet> data_sets;
+  for (auto& [run, data] : runs) {
+    if (runs.size() > 1) data.label = cat("run ", run, ": ");
     for (const Port& port : required_inputs(program, report)) {
-      if (trial.inputs.contains(port.name)) continue;
-      reject(cat(trial.label, "the data has no array for the input '", port.name, "': name it '", port.name,
-                 "' or 'run", run, "_in", &port - report.inputs.data(), "'"));
+      if (data.inputs.contains(port.name)) continue;
+      reject(cat(data.label, "the data has no array for the input '", port.name, "': name it '", port.name, "' or 'run",
+                 run, "_in", &port - report.inputs.data(), "'"));
     }
-    trials.push_back(std::move(trial));
+    data_sets.push_back(std::move(data));
   }
-  return trials;
+  return data_sets;
 }
 
-Trial example_trial(const Program& program, const Report& report) {
-  Trial trial;
+DataSet example_data(const Program& program, const Report& report) {
+  DataSet data;
   const std::span<const Port> ports = required_inputs(program, report);
   for (std::size_t i = 0; i < ports.size(); ++i) {
     const TensorPtr example = example_of(program.inputs[i], program);
     if (!example) reject(cat("the program holds no example of '", ports[i].name, "': give inputs with --verify-data"));
-    trial.inputs[ports[i].name] = as_input(resized(example, ports[i]), ports[i]);
+    data.inputs[ports[i].name] = as_input(resized(example, ports[i]), ports[i]);
   }
-  return trial;
+  return data;
 }
 
 bool fits(const Tensor& tensor, const Port& port) {
