@@ -12,6 +12,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 option(OPWEAVE_BUILD_TESTS "Build the C++ tests and the packs that tests load" OFF)
+option(OPWEAVE_PRECOMPILE_HEADERS "Use precompiled headers" OFF)
 
 include(cmake/build.cmake)
 
@@ -24,3 +25,6 @@ if(OPWEAVE_BUILD_TESTS)
 endif()
 
 include(cmake/install.cmake)
+if(OPWEAVE_PRECOMPILE_HEADERS)
+  include(cmake/compile_speed.cmake)
+endif()

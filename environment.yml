@@ -25,6 +25,8 @@ dependencies:
   - numpy=2.4.6
   # for: tests
   - clang-tools=22.1.0
+  # For the compiler's own headers, which clang-tidy lacks.
+  - clang-23=23.1.3
   - gtest=1.18.0
   - jsonschema=4.26.0
   - mypy=2.3.0

@@ -31,7 +31,18 @@ std::string text_of(const std::vector<PackInfo>& packs) {
   return table_of(rows);
 }
 
+/// A warning fails the check too.
+Status check(const Invocation& invocation, const std::string& library) {
+  const std::vector<Problem> problems = Catalog::discover(invocation.config).check(library);
+  if (invocation.json()) print(core::json_of(problems).document());
+  invocation.console.show(problems);
+  if (!problems.empty()) return failed;
+  invocation.console.info(library + " is clean");
+  return done;
+}
+
 Status run(const Invocation& invocation) {
+  if (invocation.arguments.values.contains("check")) return check(invocation, invocation.value("check"));
   const Exporter exporter(Catalog::discover(invocation.config), invocation.config);
   const std::vector<Problem> problems = exporter.problems();
   // The list helps most when a pack is missing, so only a mistake in the options keeps it back.
@@ -44,6 +55,12 @@ Status run(const Invocation& invocation) {
 
 }  // namespace
 
-Command packs_command() { return {{"packs", "List the plugins that are found", {}}, rule_options(), run}; }
+Command packs_command() {
+  return {{"packs",
+           "List the plugins that are found",
+           {{"check", "--check", "FILE", "Look for mistakes in one pack instead"}}},
+          rule_options(),
+          run};
+}
 
 }  // namespace opweave::cli

@@ -3,8 +3,10 @@
 import argparse
 import functools
 import hashlib
+import itertools
 import json
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -33,11 +35,22 @@ def fingerprint(file: Path, command: str) -> str:
     return digest.hexdigest()
 
 
-def is_clean(file: Path, command: str, build: Path, cache: Path) -> bool:
+def tidy_command(file: Path, command: str) -> list[str]:
+    """Of the compiler's flags it keeps what finds headers and defines macros, but not the precompiled header."""
+    compiler, *words = shlex.split(command)
+    flags = [word for word in words if word.startswith(("-D", "-I", "-std="))]
+    flags += [f"-isystem{folder}" for flag, folder in itertools.pairwise(words) if flag == "-isystem"]
+    # conda-forge's compiler searches the environment by itself, and its clang-tidy comes without stddef.h and the like.
+    prefix = Path(compiler).parent.parent
+    flags += [f"-isystem{prefix}/include", *(f"-resource-dir={folder}" for folder in prefix.glob("lib/clang/*"))]
+    return ["clang-tidy", "--quiet", str(file), "--", *flags]
+
+
+def is_clean(file: Path, command: str, cache: Path) -> bool:
     stamp = cache / fingerprint(file, command)
     if stamp.exists():
         return True
-    done = subprocess.run(["clang-tidy", "--quiet", "-p", build, file], capture_output=True, text=True, check=False)
+    done = subprocess.run(tidy_command(file, command), capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout or done.stderr, end="", flush=True)
         return False
@@ -63,7 +76,7 @@ def main() -> int:
 
     args.cache.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(args.jobs) as pool:
-        clean = list(pool.map(lambda file: is_clean(file, commands[file], args.build, args.cache), commands))
+        clean = list(pool.map(lambda file: is_clean(file, commands[file], args.cache), commands))
     print(f"clang-tidy: {sum(clean)} of {len(clean)} files are clean")
     return 0 if clean and all(clean) else 1
 

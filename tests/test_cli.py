@@ -103,7 +103,18 @@ def test_three_unsupported_operators_are_listed_at_once(unsupported, out):
 
 
 def test_each_rule_says_why_it_lost(unsupported, out):
-    flags = ("export", unsupported, "-o", out, "--plugin-dir", pack("losers"), "--deny", "Sinh")
+    flags = (
+        "export",
+        unsupported,
+        "-o",
+        out,
+        "--plugin-dir",
+        pack("losers"),
+        "--opset",
+        13,
+        "--deny",
+        "RandomNormalLike",
+    )
     tried = re.findall(r"tried: mylib::first \(losers, since (\d+), custom\) (.*)", run(*flags, status=1).stderr)
     assert sorted(tried) == []
     assert "[switched-off] the config disables it" in run(*flags, "--disable", "mylib::first", status=1).stderr

@@ -8,8 +8,8 @@ OPWEAVE_PACK(pack, "losers") {
       .rule(since(20), [](Context&, Value x, double) { return x; })
       .rule(since(13), [](Context&, Value, double) -> Value { decline("only on Sundays"); })
       .rule(since(13), [](Context&, Value x) { return x; })
-      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Celu", {cx.cast(x, i64)}); })
-      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Sinh", {x}); })
-      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("AffineGrid", {x, Ints{1, 1, 2, 2}}); })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Det", {cx.cast(x, i64)}); })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("RandomNormalLike", {x}); })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Optional", {x}); })
       .rule(since(9), [](Context& cx, Value x, double) { return cx.op("Softmax", {x}); });
 }

@@ -52,6 +52,10 @@ class OPW_EXPORT Catalog {
   /// A warning for each library that was skipped.
   [[nodiscard]] const std::vector<Problem>& problems() const;
 
+  /// What the author of the pack in this library would want to know: bad schemas, ties with the packs that were found,
+  /// rules that can never run, and blacklist entries with no replacement.
+  [[nodiscard]] std::vector<Problem> check(const std::filesystem::path& library) const;
+
   struct State;
 
  private:

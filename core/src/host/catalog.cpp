@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "host/state.hpp"
+#include "plugins/check.hpp"
 #include "support/text.hpp"
 
 namespace opweave {
@@ -62,6 +63,12 @@ void Catalog::scan(const fs::path& path) {
   } catch (const std::exception& error) {
     skip(path, error.what());
   }
+}
+
+std::vector<Problem> Catalog::check(const fs::path& library) const {
+  std::vector<Problem> problems;
+  core::report_failures(problems, [&] { problems = core::check_pack(library, state_->plugins); });
+  return problems;
 }
 
 const std::vector<Problem>& Catalog::problems() const { return state_->problems; }

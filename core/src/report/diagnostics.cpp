@@ -77,7 +77,7 @@ std::vector<ProblemGroup> grouped(const std::vector<Problem>& problems) {
   std::map<std::tuple<Diagnostic, Severity, std::string_view>, std::size_t> positions;
   for (const Problem& problem : problems) {
     std::size_t position = groups.size();
-    if (!problem.op.empty()) {
+    if (!problem.op.empty() || problem.severity != Severity::error) {
       position = positions.try_emplace({problem.id, problem.severity, problem.op}, position).first->second;
     }
     if (position == groups.size()) groups.emplace_back();

@@ -21,7 +21,8 @@ std::span<const DiagnosticFacts> all_diagnostics();
 const DiagnosticFacts& facts_of(Diagnostic diagnostic);
 
 using ProblemGroup = std::vector<const Problem*>;
-/// Problems of one kind with one operator belong together. Errors come last, where a reader of a terminal looks first.
+/// Problems of one kind with one operator belong together, as do warnings of one kind with none. Errors come last,
+/// where a reader of a terminal looks first.
 std::vector<ProblemGroup> grouped(const std::vector<Problem>& problems);
 
 /// "model.py:12, in encoder.0, node add_1", from the parts that are there. Not escaped.

@@ -26,7 +26,7 @@ td, th { padding: .15rem 1.2rem .15rem 0; vertical-align: baseline }
 .dim { color: var(--dim) } .error { color: var(--error) } .warning { color: var(--warning) } .note { color: var(--note) }
 .good { color: var(--good) }
 .problem { border-left: 4px solid; background: var(--soft); padding: .5rem .8rem; margin: .8rem 0 }
-.problem div, .problem pre { color: CanvasText }
+.problem pre { color: CanvasText; max-height: 22rem; overflow: auto } .problem.warning pre { max-height: 8rem }
 .chart { width: 100% } .chart td:not(:last-child) { width: 1%; white-space: nowrap } .chart td:nth-child(2) { text-align: right }
 .chart i, .key i { display: inline-block; height: .8rem; min-width: 2px } .key i { width: .8rem; margin-right: .35rem }
 .key { margin-right: 1.2rem }

@@ -1,6 +1,5 @@
 // A report as a compiler would print it.
 #include <algorithm>
-#include <map>
 #include <opweave/render.hpp>
 
 #include "report/diagnostics.hpp"
@@ -30,8 +29,6 @@ std::string_view colour_of(Severity severity) {
   return severity == Severity::warning ? yellow : red;
 }
 
-bool is_general_warning(const Problem& problem) { return problem.severity != Severity::error && problem.op.empty(); }
-
 bool same_reason(const Problem& a, const Problem& b) {
   return a.message == b.message &&
          std::ranges::equal(a.rules_tried, b.rules_tried, {}, &Attempt::detail, &Attempt::detail);
@@ -43,14 +40,12 @@ class Printer {
   [[nodiscard]] std::string text() const { return out_; }
 
   void problems(const std::vector<Problem>& problems) {
-    std::map<Diagnostic, std::size_t> warnings;
-    for (const Problem& problem : problems) warnings[problem.id] += is_general_warning(problem) ? 1 : 0;
-    std::map<Diagnostic, std::size_t> seen;
     for (const ProblemGroup& group : core::grouped(problems)) {
-      const Problem& first = *group.front();
-      const std::size_t count = style_.exhaustive || !is_general_warning(first) ? 0 : ++seen[first.id];
-      if (count <= reasons_shown) print(group);
-      if (count == reasons_shown && warnings[first.id] > count) field("and", cat(warnings[first.id] - count, " more of this kind"));
+      if (group.front()->op.empty()) {
+        print_each(group);
+      } else {
+        print(group);
+      }
     }
   }
 
@@ -72,6 +67,12 @@ class Printer {
 
   void field(std::string_view label, std::string_view text) {
     if (!text.empty()) out_ += cat("  ", paint(blue, label), ' ', printable(text), '\n');
+  }
+
+  void print_each(const ProblemGroup& group) {
+    const std::size_t listed = style_.exhaustive ? group.size() : std::min(group.size(), reasons_shown);
+    for (std::size_t i = 0; i < listed; ++i) print({group[i]});
+    if (listed < group.size()) field("and", cat(group.size() - listed, " more of this kind"));
   }
 
   void print(const ProblemGroup& group) {
