@@ -40,7 +40,7 @@ package_manager() {
           return 1
         }
       fi
-      "${pip[@]}" install --quiet --upgrade --target "$tool/rattler" py-rattler==0.30.0 >&2 || return
+      PIP_ROOT_USER_ACTION=ignore "${pip[@]}" install --quiet --upgrade --target "$tool/rattler" py-rattler==0.30.0 >&2 || return
       PYTHONPATH=$tool/rattler python3 "$root/scripts/bootstrap.py" "$tool/micromamba" >&2 || return
     fi
     echo "$tool/micromamba/bin/micromamba"

@@ -43,6 +43,7 @@ def tidy_command(file: Path, command: str) -> list[str]:
     # conda-forge's compiler searches the environment by itself, and its clang-tidy comes without stddef.h and the like.
     prefix = Path(compiler).parent.parent
     flags += [f"-isystem{prefix}/include", *(f"-resource-dir={folder}" for folder in prefix.glob("lib/clang/*"))]
+    flags += ["-D_AVX512BMMINTRIN_H", "-D__BMMVLINTRIN_H"]  # two of those headers are newer than this clang-tidy
     return ["clang-tidy", "--quiet", str(file), "--", *flags]
 
 

@@ -8,7 +8,7 @@ OPWEAVE_PACK(pack, "losers") {
       .rule(since(20), [](Context&, Value x, double) { return x; })
       .rule(since(13), [](Context&, Value, double) -> Value { decline("only on Sundays"); })
       .rule(since(13), [](Context&, Value x) { return x; })
-      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Det", {cx.cast(x, i64)}); })
+      .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Multinomial", {cx.cast(x, i64)}); })
       .rule(since(13), [](Context& cx, Value x, double) { return cx.op("RandomNormalLike", {x}); })
       .rule(since(13), [](Context& cx, Value x, double) { return cx.op("Optional", {x}); })
       .rule(since(9), [](Context& cx, Value x, double) { return cx.op("Softmax", {x}); });

@@ -1,6 +1,7 @@
 #include "host/export_run.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "host/conversion.hpp"
 #include "host/ports.hpp"
@@ -29,6 +30,21 @@ void describe_model(Lowered& lowered, Report& report) {
     ++counts[{std::move(op), node.origin != nullptr ? std::string_view(node.origin->pack) : ""}];
   });
   for (const auto& [key, count] : counts) report.operators.push_back({key.first, std::string(key.second), count});
+}
+
+/// A line for each rule and expansion that gave a result. A pack's equal entries are numbered as forms.
+std::set<std::string> usage_lines(const Lowered& lowered) {
+  std::set<std::string> lines;
+  for (const Entry* used : lowered.used) {
+    int form = 1;
+    for (const Entry& entry : used->plugin->entries) {
+      if (&entry == used) break;
+      if (entry.kind == used->kind && entry.since == used->since && entry.name == used->name) ++form;
+    }
+    lines.insert(cat("used the ", used->kind == OPW_ENTRY_RULE ? "rule " : "expansion ", used->name, " of ",
+                     used->plugin->name, ", since ", used->since, form > 1 ? cat(", form ", form) : ""));
+  }
+  return lines;
 }
 
 /// A model that is written but not committed, with all that the file refers to.
@@ -106,6 +122,9 @@ class ExportRun {
     Lowered& lowered = *conversion.lowered;
     report_.opset = conversion.target->opset();
     log(cat("lowered to opset ", report_.opset, " for the profile '", exporter_.profile.name, "'"));
+    if (callbacks_.log) {
+      for (const std::string& line : usage_lines(lowered)) log(line);
+    }
     if (conversion.ok()) {
       describe_model(lowered, report_);
     } else {
