@@ -2,7 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <opweave/weave.hpp>
+
+#include "subgraphs.hpp"
 
 namespace opweave::opset9 {
 
@@ -16,24 +17,10 @@ struct Turn {
 inline Values loop_up_to(Context& cx, SymInt limit, const Values& state,
                          const std::function<Turn(Value, const Values&)>& body) {
   if (limit.is(0)) return state;
-  std::vector<Type> types(2);
-  types[0].dtype = i64;
-  types[1].dtype = boolean;
-  types[0].shape = types[1].shape = Args{};
-  for (const Value& item : state) types.push_back(Arg(item).type());
-
-  const Arg graph = cx.graph(types, [&](const Args& inputs) {
-    Values before;
-    for (std::size_t i = 2; i < inputs.size(); ++i) before.push_back(inputs[i].as<Value>());
-    const Turn after = body(inputs[0].as<Value>(), before);
-    Args outputs{after.again ? Arg(after.again) : inputs[1]};
-    outputs.insert(outputs.end(), after.state.begin(), after.state.end());
-    return outputs;
+  const Args outputs = loop(cx, limit, true, {state.begin(), state.end()}, [&](Value turn, const Args& before) {
+    const Turn after = body(turn, Arg(before).as<Values>());
+    return Iteration{after.again, {after.state.begin(), after.state.end()}, {}};
   });
-
-  Args inputs{cx.tensor(limit, i64), cx.tensor(true, boolean)};
-  inputs.insert(inputs.end(), state.begin(), state.end());
-  const Args outputs = cx.ops("Loop", state.size(), inputs, {{"body", graph}});
   Values results;
   for (std::size_t i = 0; i < state.size(); ++i) {
     results.push_back(cx.assume_shape(outputs[i].as<Value>(), state[i].shape()));

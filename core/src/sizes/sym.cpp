@@ -14,6 +14,7 @@ using Monomial = Terms::key_type;
 // Far above any real size, and low enough that a hostile one cannot grow exponentially.
 constexpr std::size_t most_terms = 512;
 constexpr std::size_t most_factors = 64;
+constexpr int most_operations = 4096;
 
 [[noreturn]] void overflow() { throw Decline("a size does not fit in 64 bits"); }
 
@@ -180,6 +181,18 @@ std::string atom_text(const Atom& atom, std::uint32_t index) {
   }
 }
 
+/// Takes one from `budget` for each operation in `size` as it would be written out, until that is spent.
+void count_operations(Sym size, int& budget) {
+  if (size.known()) return;
+  for (const auto& [monomial, coefficient] : size.expr()->terms) {
+    for (const std::uint32_t index : monomial) {
+      if (--budget < 0) return;
+      count_operations(size.expr()->pool->atom(index).a, budget);
+      count_operations(size.expr()->pool->atom(index).b, budget);
+    }
+  }
+}
+
 void collect_symbols(Sym size, std::vector<Sym>& found, std::vector<std::uint32_t>& seen) {
   if (size.known()) return;
   Symbols& pool = *size.expr()->pool;
@@ -308,9 +321,15 @@ Sym Symbols::operation(Atom atom) {
   for (const Sym operand : {atom.a, atom.b}) {
     key.insert(key.end(), {operand.known() ? 0 : 1, operand.known() ? operand.value() : operand.expr()->id});
   }
-  const auto [found, is_new] = operations_.emplace(std::move(key), static_cast<std::uint32_t>(atoms_.size()));
-  if (is_new) atoms_.push_back(std::move(atom));
-  return of_atom(found->second);
+  if (const auto found = operations_.find(key); found != operations_.end()) return of_atom(found->second);
+  int budget = most_operations;
+  count_operations(atom.a, budget);
+  count_operations(atom.b, budget);
+  if (budget < 0) throw Decline(cat("a size takes more than ", most_operations, " operations to compute"));
+  const auto index = static_cast<std::uint32_t>(atoms_.size());
+  atoms_.push_back(std::move(atom));
+  operations_.emplace(std::move(key), index);
+  return of_atom(index);
 }
 
 const Atom* as_atom(Sym size) {

@@ -84,7 +84,8 @@ class Functionalizer {
       const SourceValue& other = program_.values[other_id];
       const auto [other_first, other_last] = reach_of(other);
       if (first > other_last || other_first > last) continue;
-      if (weight.type.dtype == other.type.dtype && identical(*weight.data, *other.data) && first == other_first) {
+      if (weight.type.dtype == other.type.dtype && weight.type.shape == other.type.shape &&
+          weight.type.strides == other.type.strides && first == other_first) {
         aliases_.rename(id, source_datum(other_id));
         return true;
       }

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <set>
 
+#include "stages/assumptions.hpp"
 #include "stages/stages.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
@@ -171,6 +172,37 @@ void apply_bindings(Program& program) {
   }
 }
 
+/// PyTorch traces as if no size, of an input or further in, were 0 or 1, and notes that among its assumptions. The
+/// graph holds for such sizes too, so they are no reason to refuse a batch of 1.
+bool excludes_only_tiny_sizes(std::string_view assumption) {
+  constexpr auto endings = std::to_array<std::string_view>({" != 0", " != 1", " > 1", " >= 2"});
+  const bool ends_so = std::ranges::any_of(endings, [&](std::string_view end) { return assumption.ends_with(end); });
+  return (ends_so || assumption.starts_with("2 <= ")) && assumption.find('%') == std::string_view::npos;
+}
+
+/// Such as `max(1, w) < max(1, w)*max(1, h)` and `(1 % (8*n)) != 0`, from ordering strides and simplifying sizes.
+bool compares_strides(std::string_view assumption) {
+  const bool orders =
+      assumption.find(" < ") != std::string_view::npos && assumption.find(")*") != std::string_view::npos;
+  return orders || assumption.starts_with("(1 % ") || assumption.starts_with("(2 % ");
+}
+
+void check_assumptions(const Program& program, bool sizes_chosen, std::vector<Problem>& problems) {
+  for (const std::string& assumption : program.assumptions) {
+    const std::optional<bool> verdict = holds(assumption, program);
+    if (verdict == true) continue;
+    const bool broken = verdict == false && sizes_chosen;
+    if (broken && !excludes_only_tiny_sizes(assumption) && !compares_strides(assumption)) {
+      refuse("--shape: the program assumes ", assumption, ", which these sizes break");
+    }
+    problems.push_back({.id = Diagnostic::shape_assumption,
+                        .severity = Severity::warning,
+                        .message = cat("the program assumes ", assumption,
+                                       broken ? ", which these sizes break; check the result with --verify-data"
+                                              : ", which the ONNX model cannot enforce")});
+  }
+}
+
 }  // namespace
 
 void settle_inputs(Program& program, const Config& config, std::vector<Problem>& problems) {
@@ -192,11 +224,7 @@ void settle_inputs(Program& program, const Config& config, std::vector<Problem>&
   }
   SizeSettler(program).run(std::move(slots));
   apply_bindings(program);
-  for (const std::string& assumption : program.assumptions) {
-    problems.push_back({.id = Diagnostic::shape_assumption,
-                        .severity = Severity::warning,
-                        .message = cat("the program assumes ", assumption, ", which the ONNX model cannot enforce")});
-  }
+  check_assumptions(program, !config.shapes.empty(), problems);
 }
 
 }  // namespace opweave::core
