@@ -115,8 +115,21 @@ def test_each_rule_says_why_it_lost(unsupported, out):
         "--deny",
         "RandomNormalLike",
     )
-    tried = re.findall(r"tried: mylib::first \(losers, since (\d+), custom\) (.*)", run(*flags, status=1).stderr)
-    assert sorted(tried) == []
+    message = run(*flags, status=1).stderr
+    assert re.findall(r"tried: mylib::first \(losers, since (\d+), custom\) (.*)", message) == [
+        ("13", "[declined] only on Sundays"),
+        ("13", "[schema] does not handle the argument 'scale'"),
+        ("13", "[schema] ONNX has no Multinomial for i64"),
+        ("13", "[denied] RandomNormalLike is denied by the options"),
+        ("13", "[opset] Optional needs opset 15"),
+        (
+            "9",
+            "[blacklist] emits Softmax, which 'opset10' blacklists for rules older than opset 13: "
+            "works along one axis now; older rules expect a flattened input",
+        ),
+        ("20", "[opset] needs opset 20"),
+    ]
+    assert "help: this node converts at opset 20: try --opset 20\n" in message
     assert "[switched-off] the config disables it" in run(*flags, "--disable", "mylib::first", status=1).stderr
 
 
