@@ -5,3 +5,15 @@ tested: true
 extends: onnxruntime
 opsets: 9-21
 fixed_shapes: true
+deny:
+  - HardSigmoid: a product with it is taken for HardSwish, whatever the other factor
+  - InstanceNormalization rank=3: it fails after a convolution
+  - ScatterElements reduction!=none: it takes no more updates than there are elements
+  - IsNaN: it is wrong for scalars
+  - Trilu: it is wrong for some diagonals
+  - Loop
+  - LogSoftmax T=f64
+  - MaxPool Indices!=absent rank=3,5
+  - Pad rank=6-
+  - Resize rank=3,5
+  - Softmax T=f64

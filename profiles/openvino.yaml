@@ -4,3 +4,5 @@ version: "2026.5"
 tested: true
 extends: onnxruntime
 opsets: 9-21
+deny:
+  - Det

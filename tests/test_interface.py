@@ -9,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 from torch import nn
 
 from helpers import check, op_types, run, sample, save
+from yardstick.case import Case
 from yardstick.suites.programs import Holder, case
 
 FLOAT, HALF, INT32 = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.INT32
@@ -71,7 +72,8 @@ class Net(nn.Module):
 def net(tmp_path_factory):
     torch.manual_seed(0)
     module = Net().eval()
-    program = save(case(module, torch.randn(2, 4), torch.randn(3, 4)), tmp_path_factory.mktemp("net") / "net")
+    batched = Case(module, [(torch.randn(2, 4),)], ({0: torch.export.Dim.DYNAMIC},))
+    program = save(batched, tmp_path_factory.mktemp("net") / "net")
     return module, program, torch.randn(5, 4)
 
 

@@ -195,6 +195,8 @@ void select_outputs(Program& program, const Registry& registry, const Config& co
   for (const std::string& name : config.cut) add_taps(taps, program, steps, name, "cut at");
   for (const std::string& name : config.expose) add_taps(taps, program, steps, name, "expose");
   if (!config.cut.empty()) truncate(program, steps, std::ranges::max(taps, {}, &Tap::after).after + 1);
+  // A lone output would be numbered once it has company.
+  if (program.outputs.size() == 1 && program.outputs.front().name.empty()) program.outputs.front().name = "output";
   add_outputs(program, steps, taps);
 }
 
