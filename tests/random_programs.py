@@ -83,6 +83,9 @@ class Program:
         self.kinds = [(rng.choice(SHAPES[: 4 if i == 0 else None]), rng.choice(DTYPES)) for i in range(3)]
         lengths = (5, 7) if rng.random() < 0.5 else (rng.choice([1, 4]),)
         self.runs = [tuple(draw_input(rng, *kind, length) for kind in self.kinds) for length in lengths]
+        # Every fourth program holds its inputs as constants, which the exporter then computes with.
+        self.constant = seed % 4 == 3
+        self.runs = self.runs[: 1 if self.constant else None]
         self.names, self.lines = ["v0", "v1", "v2"], []
         wanted = rng.randint(6, 14)
         while len(self.lines) < wanted:
@@ -138,8 +141,10 @@ class Program:
     def save(self, stem):
         """Writes STEM.pt2 and STEM.npz. False if PyTorch cannot capture the program faithfully."""
         shapes = tuple({0: Dim.AUTO} if None in shape and len(self.runs) > 1 else None for shape, _ in self.kinds)
+        function, constants = self.function(), self.runs[0]
+        module = Fn((lambda *_: function(*(tensor.clone() for tensor in constants))) if self.constant else function)
         try:
-            captured = torch.export.export(Fn(self.function()), fresh(self.runs[0]), dynamic_shapes=(shapes,))
+            captured = torch.export.export(module, fresh(self.runs[0]), dynamic_shapes=(shapes,))
             captured = captured.run_decompositions() if self.decompose else captured
             torch.export.save(captured, f"{stem}.pt2")
         except Exception:

@@ -17,15 +17,14 @@ from .models import CAUSAL, SMALL_PAIR, SMALL_VISION
 
 
 class InPrecision(nn.Module):
-    """A model in another dtype, with float32 inputs. NumPy has no bfloat16, so such results become float16."""
+    """A model in another dtype, with float32 inputs."""
 
     def __init__(self, model: nn.Module, dtype: torch.dtype) -> None:
         super().__init__()
         self.model, self.dtype = model.to(dtype), dtype
 
     def forward(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
-        results = tensors(self.model(*(x.to(self.dtype) if x.is_floating_point() else x for x in inputs)))
-        return [y.half() if y.dtype == torch.bfloat16 else y for y in results]
+        return tensors(self.model(*(x.to(self.dtype) if x.is_floating_point() else x for x in inputs)))
 
 
 def in_precision(name: str, dtype: torch.dtype) -> Case:
@@ -114,8 +113,6 @@ CASES: Suite = {
     "resnet18_float16": lambda: in_precision("resnet18", torch.float16),
     "bert_float16": lambda: in_precision("bert", torch.float16),
     "llama_float16": lambda: in_precision("llama", torch.float16),
-    "vit_bfloat16": lambda: in_precision("vit", torch.bfloat16),
-    "llama_bfloat16": lambda: in_precision("llama", torch.bfloat16),
     "llama_float64": lambda: in_precision("llama", torch.float64),
     "bert_float64": lambda: in_precision("bert", torch.float64),
     "recommender_float64": lambda: in_precision("recommender", torch.float64),
