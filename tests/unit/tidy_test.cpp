@@ -137,6 +137,27 @@ TEST_F(Tidy, ABranchThatAlwaysRunsIsInlined) {
   EXPECT_EQ(tidied({op("Add", {chosen, op("Cos", {x})})}), "Cos Add");
 }
 
+TEST_F(Tidy, ASubgraphMayServeTwice) {
+  Value* x = input({n});
+  builder.open_graph();
+  Graph* both = builder.close_graph({op("Sin", {x}), op("Cos", {x})});
+  const auto results = builder.emit(
+      {.op = "If", .inputs = {input({}, boolean)}, .attributes = {{"then_branch", both}, {"else_branch", both}}}, 2);
+  EXPECT_EQ(tidied({results[1]}), "If Cos Cos");
+}
+
+TEST_F(Tidy, WhatFollowsAConstantSelectionIsFoldedToo) {
+  Value* found = op("NonZero", {ints({3}, {1, 0, 1})});
+  EXPECT_EQ(tidied({op("Add", {found, found})}), "");
+  EXPECT_EQ(model.main().outputs[0]->data->integers(), (Integers{0, 4}));
+}
+
+TEST_F(Tidy, MultiplyingByAReciprocalRootDivides) {
+  Value* x = input({n});
+  EXPECT_EQ(tidied({op("Mul", {op("Reciprocal", {op("Sqrt", {x})}), x})}), "Sqrt Div");
+  EXPECT_EQ(last().inputs[0], x);
+}
+
 TEST_F(Tidy, RandomNumbersAreDrawnTwice) {
   Value* x = input({n});
   EXPECT_EQ(tidied({op("RandomNormalLike", {x}), op("RandomNormalLike", {x})}), "RandomNormalLike RandomNormalLike");

@@ -106,7 +106,7 @@ std::vector<TensorPtr> split(const Bound& bound) {
 
 }  // namespace
 
-std::vector<TensorPtr> evaluate(const Node& node, const std::vector<TensorPtr>& inputs) {
+std::vector<TensorPtr> evaluate(const Node& node, const std::vector<TensorPtr>& inputs, std::int64_t most_elements) {
   const evaluation::Evaluator evaluator = evaluator_of(node.op);
   if (!node.domain.empty() || (evaluator == nullptr && node.op != "Split")) return {};
   const auto bad_input = [](const TensorPtr& input) { return input && is_out_of_reach(input->dtype()); };
@@ -117,7 +117,11 @@ std::vector<TensorPtr> evaluate(const Node& node, const std::vector<TensorPtr>& 
     if (evaluator == nullptr) return split(bound);
     const auto shape = bound.shape(0);
     if (!shape && node.op != "NonZero" && node.op != "Compress") return {};
-    TensorPtr result = evaluator({bound.node(), node.outputs[0]->type.dtype, shape.value_or(Shape{})});
+    const DType dtype = node.outputs[0]->type.dtype;
+    const std::int64_t count = shape ? product({shape->begin(), shape->end()}).value() : 1;
+    if (count > most_elements) return {};
+    if (count == 0) return {tensor_of_bytes(dtype, *shape, {})};
+    TensorPtr result = evaluator({bound.node(), dtype, shape.value_or(Shape{})});
     if (!result) return {};
     return {std::move(result)};
   } catch (const Fault&) {

@@ -6,8 +6,10 @@
 namespace opweave::core {
 
 /// The outputs of a typed node for these inputs (null for one that is left out), in any opset's form of the operator.
-/// Empty if the operator, a dtype or an attribute is not handled, or the result would be undefined.
+/// Empty if the operator, a dtype or an attribute is not handled, or the result would be undefined,
+/// or it would have more than `most_elements`.
 /// Reshapes, transposes, slices, casts and concatenations give recipes, and read nothing.
-std::vector<TensorPtr> evaluate(const Node& node, const std::vector<TensorPtr>& inputs);
+std::vector<TensorPtr> evaluate(const Node& node, const std::vector<TensorPtr>& inputs,
+                                std::int64_t most_elements = unbounded);
 
 }  // namespace opweave::core

@@ -1,7 +1,6 @@
 // Constant folding. Connected constant nodes form a region, which is folded whole if its results are no larger than
 // the constants that it frees. Otherwise the test is put to its part before the growth, and then to each node alone.
 #include <algorithm>
-#include <numeric>
 #include <unordered_set>
 
 #include "graph/evaluate.hpp"
@@ -28,18 +27,10 @@ bool is_lazy(const Node& node) {
   return is_reshape(node) || node.is("Transpose") || node.is("Slice") || node.is("Split") || node.is("Concat");
 }
 
-/// The elements in the largest of `values`; unbounded if that is not known.
-std::int64_t largest(const std::vector<Value*>& values) {
-  double most = 0;
-  for (const Value* value : values) {
-    if (value == nullptr) continue;
-    const auto shape = value->type.dims ? fixed(*value->type.dims) : std::nullopt;
-    if (!shape) return unbounded;
-    most = std::max(most, std::accumulate(shape->begin(), shape->end(), 1.0, [](double a, std::int64_t b) {
-                      return a * static_cast<double>(std::max<std::int64_t>(b, 1));
-                    }));
-  }
-  return most > 1e18 ? unbounded : static_cast<std::int64_t>(most);
+std::int64_t largest(const std::vector<TensorPtr>& tensors) {
+  std::int64_t most = 0;
+  for (const TensorPtr& tensor : tensors) most = std::max(most, tensor ? tensor->numel() : 0);
+  return most;
 }
 
 class Folder {
@@ -86,17 +77,14 @@ class Folder {
     return value->is_constant() ? Result{value->data, value->name} : results_.at(value);
   }
 
-  /// Whether the node's work fits the allowance, which it is then taken from.
-  bool affords(const Node& node) {
-    const bool selects = node.is("NonZero") || node.is("Compress");
-    std::int64_t elements = selects ? 0 : largest(node.outputs);
-    for (const Value* input : node.inputs) {
-      if (input != nullptr) elements = std::max(elements, result_of(input).data->numel());
-    }
-    if (elements <= free_elements) return true;
-    if (elements > std::min(most_elements, allowance_.elements)) return false;
-    allowance_.elements -= elements;
-    return true;
+  /// Evaluates a node in memory, if that fits the allowance.
+  std::vector<TensorPtr> computed(const Node& node, const std::vector<TensorPtr>& inputs) {
+    const std::int64_t limit = std::clamp(allowance_.elements, free_elements, most_elements);
+    if (largest(inputs) > limit) return {};
+    std::vector<TensorPtr> outputs = evaluate(node, inputs, limit);
+    const std::int64_t work = std::max(largest(inputs), largest(outputs));
+    if (work > free_elements) allowance_.elements -= work;
+    return outputs;
   }
 
   void visit(const Node& node) {
@@ -119,8 +107,8 @@ class Folder {
     // A weight stays in the precision that it was saved in.
     if (node.is("Cast") && !common.name.empty() && bytes_of(node.outputs[0]->type.dtype) > bytes_of(inputs[0]->dtype()))
       return;
-    if (lazy ? common.steps > most_steps : !affords(node)) return;
-    const std::vector<TensorPtr> outputs = evaluate(node, inputs);
+    if (common.steps > most_steps) return;
+    const std::vector<TensorPtr> outputs = lazy ? evaluate(node, inputs) : computed(node, inputs);
     if (outputs.size() != node.outputs.size()) return;
     for (std::size_t i = 0; i < outputs.size(); ++i)
       results_[node.outputs[i]] = {outputs[i], common.name, common.steps};

@@ -49,6 +49,9 @@ class Constants {
   std::unordered_multimap<std::size_t, Value*> by_hash_;
 };
 
+/// Gives each attribute a subgraph of its own, so that a change to one reaches no other.
+void unshare_subgraphs(Model& model);
+
 /// Drops the nodes and the optional outputs that nothing reads.
 void drop_dead(Model& model);
 

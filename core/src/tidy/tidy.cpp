@@ -30,6 +30,7 @@ void tidy(Model& model, const Target& target) {
   // Each round is linear. Real models settle in two or three; the limit keeps any other from taking long.
   constexpr int most_rounds = 6;
   tidying::Constants constants(model);
+  tidying::unshare_subgraphs(model);
   tidying::drop_dead(model);
   constants.merge();
   tidying::Allowance allowance = tidying::allowance_for(model);
@@ -38,7 +39,7 @@ void tidy(Model& model, const Target& target) {
     tidying::fold_constants(model, constants, allowance);
     tidying::drop_dead(model);
     changed = tidying::sweep(model, target, constants);
-    if (changed) tidying::drop_dead(model);
+    tidying::drop_dead(model);
   }
 }
 
