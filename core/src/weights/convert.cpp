@@ -35,6 +35,16 @@ void cast(const std::byte* in, std::byte* out, std::int64_t count) {
   map<In, Out>(in, out, count, [](In value) { return value; });
 }
 
+template <class Real>
+void multiply(std::byte* data, std::int64_t count, Real factor) {
+  for (std::size_t i = 0; i < static_cast<std::size_t>(count); ++i) {
+    Real value;
+    std::memcpy(&value, data + (i * sizeof(Real)), sizeof(Real));
+    value *= factor;
+    std::memcpy(data + (i * sizeof(Real)), &value, sizeof(Real));
+  }
+}
+
 /// The value of a narrow float's bits, where they stand for a finite number.
 float finite_value(std::uint32_t bits, unsigned exponent_bits, unsigned fraction_bits, int bias) {
   const auto exponent = static_cast<int>((bits >> fraction_bits) & ((1U << exponent_bits) - 1));
@@ -186,17 +196,19 @@ void convert(DType from, const std::byte* in, DType to, std::byte* out, std::int
 }
 
 void scale(DType dtype, std::byte* data, std::int64_t count, double factor) {
-  const auto multiply = [&]<class Real>(DType wide, Real by) {
-    std::array<Real, block> values;
-    auto* buffer = reinterpret_cast<std::byte*>(values.data());
+  if (dtype == f64) {
+    multiply(data, count, factor);
+  } else if (dtype == f32) {
+    multiply(data, count, static_cast<float>(factor));
+  } else {
+    std::array<std::byte, block * sizeof(float)> wide;
     for (std::int64_t i = 0; i < count; i += block) {
       const std::int64_t n = std::min(block, count - i);
-      convert(dtype, data + (i * bytes_of(dtype)), wide, buffer, n);
-      for (std::size_t j = 0; j < static_cast<std::size_t>(n); ++j) values[j] *= by;
-      convert(wide, buffer, dtype, data + (i * bytes_of(dtype)), n);
+      convert(dtype, data + (i * bytes_of(dtype)), f32, wide.data(), n);
+      multiply(wide.data(), n, static_cast<float>(factor));
+      convert(f32, wide.data(), dtype, data + (i * bytes_of(dtype)), n);
     }
-  };
-  dtype == f64 ? multiply(f64, factor) : multiply(f32, static_cast<float>(factor));
+  }
 }
 
 }  // namespace opweave::core

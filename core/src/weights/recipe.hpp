@@ -3,30 +3,13 @@
 
 #include <stdexcept>
 
+#include "weights/scratch.hpp"
 #include "weights/tensor.hpp"
 
 namespace opweave::core {
 
 /// The most that a recipe reads from its operand at once. It fits the processor's second cache.
 inline constexpr std::int64_t staging_bytes = 256 << 10;
-
-/// Bytes that are not cleared first.
-class Scratch {
- public:
-  /// Keeps its memory, but not its content.
-  std::byte* reserve(std::int64_t bytes) {
-    if (bytes > capacity_) {
-      data_.reset();
-      data_.reset(new std::byte[static_cast<std::size_t>(bytes)]);
-      capacity_ = bytes;
-    }
-    return data_.get();
-  }
-
- private:
-  std::unique_ptr<std::byte[]> data_;  // NOLINT(modernize-avoid-c-arrays)
-  std::int64_t capacity_ = 0;
-};
 
 constexpr std::size_t mix_hash(std::size_t hash, std::size_t more) { return (hash ^ more) * 0x9E3779B97F4A7C15U; }
 
@@ -66,5 +49,9 @@ class Derived : public Tensor {
  private:
   TensorPtr base_;
 };
+
+/// The same as `converted`, but with the conversion before the transposition, where it needs no large buffer.
+/// Null unless `tensor` is a scattered view.
+TensorPtr converted_before_view(const Tensor& tensor, DType dtype);
 
 }  // namespace opweave::core

@@ -95,6 +95,7 @@ void Storage::fetch(std::uint64_t offset, std::span<std::byte> out) const {
 }
 
 void Storage::record(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  if (const std::scoped_lock lock(mutex_); pieces_.contains(offset)) return;
   const Piece piece{offset + bytes.size(), libdeflate_crc32(0, bytes.data(), bytes.size())};
   const std::scoped_lock lock(mutex_);
   pieces_.emplace(offset, piece);

@@ -27,6 +27,11 @@ void require_conversion_to(DType dtype) {
   if (!can_convert_to(dtype)) throw Decline(cat("cannot compute a constant of ", dtype));
 }
 
+/// How many elements to read into a buffer at once.
+std::int64_t staged_elements(const Tensor& tensor) {
+  return (tensor.is_scattered() ? 16 : 1) * staging_bytes / bytes_of(tensor.dtype());
+}
+
 class InMemory final : public Tensor {
  public:
   InMemory(DType dtype, Shape shape, std::vector<std::byte> bytes)
@@ -52,7 +57,7 @@ class Converted final : public Derived {
 
   void read(std::int64_t first, std::int64_t count, std::byte* out) const override {
     const int width = bytes_of(base()->dtype());
-    const std::int64_t step = is_scattered() ? count : std::min(count, staging_bytes / width);
+    const std::int64_t step = std::min(count, staged_elements(*base()));
     Scratch scratch;
     std::byte* staged = scratch.reserve(step * width);
     for (std::int64_t done = 0; done < count; done += step) {
@@ -66,7 +71,9 @@ class Converted final : public Derived {
 class Scaled final : public Derived {
  public:
   Scaled(const TensorPtr& base, std::size_t axis, std::vector<double> factors)
-      : Derived(base->dtype(), base->shape(), base), run_(elements_after(shape(), axis)), factors_(std::move(factors)) {}
+      : Derived(base->dtype(), base->shape(), base),
+        run_(elements_after(shape(), axis)),
+        factors_(std::move(factors)) {}
 
   void read(std::int64_t first, std::int64_t count, std::byte* out) const override {
     base()->read(first, count, out);
@@ -107,11 +114,13 @@ class Concatenated final : public Tensor {
       const auto place_of = [&](std::int64_t at) {
         return out + (((at / band * row) + start + (at % band) - first) * width);
       };
-      const std::int64_t begin = elements_before(first);
-      const std::int64_t end = elements_before(first + count);
-      if (begin < end && begin / band == (end - 1) / band) {
-        part->read(begin, end - begin, place_of(begin));
-      } else if (begin < end) {
+      const std::int64_t last = elements_before(first + count);
+      for (std::int64_t begin = elements_before(first), end = 0; begin < last; begin = end) {
+        if (begin / band == (last - 1) / band) {
+          part->read(begin, last - begin, place_of(begin));
+          break;
+        }
+        end = std::min(last, begin + staged_elements(*part));
         std::byte* staged = scratch.reserve((end - begin) * width);
         part->read(begin, end - begin, staged);
         for (std::int64_t at = begin; at < end; at += band - (at % band)) {
@@ -196,6 +205,7 @@ TensorPtr tensor_of_reals(DType dtype, Shape shape, std::span<const double> valu
 TensorPtr converted(TensorPtr tensor, DType dtype) {
   if (tensor->dtype() == dtype) return tensor;
   require_conversion_to(dtype);
+  if (TensorPtr view = converted_before_view(*tensor, dtype)) return view;
   return std::make_shared<Converted>(tensor, dtype);
 }
 

@@ -75,6 +75,7 @@ class Copier {
   static void transpose(const std::byte* in, std::byte* out, CopyAxis rows, CopyAxis columns) {
     constexpr auto side = static_cast<std::int64_t>(lanes);
     constexpr std::int64_t band = 256 / width;  // columns whose input lines stay in the first cache together
+    constexpr std::int64_t ahead = 16;
     const std::int64_t whole_rows = rows.size - (rows.size % side);
     const std::int64_t whole_columns = columns.size - (columns.size % side);
     const std::int64_t in_step = columns.from * width;
@@ -82,6 +83,11 @@ class Copier {
     for (std::int64_t start = 0; start < whole_columns; start += band) {
       const std::int64_t end = std::min(start + band, whole_columns);
       for (std::int64_t row = 0; row < whole_rows; row += side) {
+        // Each row of the output lies in another page, where the processor does not look ahead by itself.
+        for (std::int64_t later = row + ahead; later < std::min(row + ahead + side, whole_rows); ++later) {
+          for (std::int64_t at = start * width; at < end * width; at += 64)
+            __builtin_prefetch(out + (later * out_step) + at, 1);
+        }
         for (std::int64_t column = start; column < end; column += side) {
           transpose_square(in + (row * width) + (column * in_step), in_step, out + (row * out_step) + (column * width),
                            out_step);

@@ -226,6 +226,14 @@ TensorPtr stored_tensor(StoragePtr storage, DType dtype, Shape shape, Shape stri
   return std::make_shared<View>(std::move(layout));
 }
 
+TensorPtr converted_before_view(const Tensor& tensor, DType dtype) {
+  const auto* view = dynamic_cast<const View*>(&tensor);
+  if (view == nullptr || !view->is_scattered()) return nullptr;
+  Layout layout = view->layout();
+  layout.base = converted(layout.base, dtype);
+  return std::make_shared<View>(std::move(layout));
+}
+
 TensorPtr reshaped(TensorPtr tensor, Shape shape) {
   if (tensor->shape() == shape) return tensor;
   expect(count_elements(shape) == tensor->numel(), "a constant's new shape has another number of elements");

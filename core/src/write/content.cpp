@@ -16,8 +16,8 @@ namespace {
 
 /// A chunk stays in the processor's cache from its read, through the CRC, to its write.
 constexpr std::int64_t chunk_bytes = 512 << 10;
-/// Each chunk of a transposed weight needs a piece of every stored row.
-constexpr std::int64_t scattered_chunk_bytes = 8 << 20;
+/// Each chunk of a transposed weight needs a piece of every stored row, so those are as large as memory allows.
+constexpr std::int64_t scattered_bytes_of_all_threads = 92 << 20;
 constexpr unsigned most_threads = 4;
 constexpr std::uint64_t bytes_worth_a_thread = 4 << 20;
 
@@ -38,14 +38,28 @@ struct Chunk {
 
 int width_of(const Content::Piece& piece) { return piece.tensor != nullptr ? bytes_of(piece.tensor->dtype()) : 1; }
 
-std::vector<Chunk> cut_into_chunks(const std::vector<Content::Piece>& pieces) {
+/// How many elements to read at once.
+std::int64_t step_of(const Content::Piece& piece, unsigned threads) {
+  const Tensor* tensor = piece.tensor;
+  if (tensor == nullptr || tensor->numel() == 0 || !tensor->is_scattered()) return chunk_bytes / width_of(piece);
+  // Whole rows, in equal shares: part of a row costs as many reads as a whole chunk.
+  const std::int64_t most = scattered_bytes_of_all_threads / threads / width_of(piece);
+  std::int64_t row = 1;
+  for (std::size_t axis = tensor->shape().size(); axis-- > 0 && row * tensor->shape()[axis] <= most;) {
+    row *= tensor->shape()[axis];
+  }
+  const auto divide_up = [](std::int64_t a, std::int64_t b) { return (a + b - 1) / b; };
+  const std::int64_t rows = tensor->numel() / row;
+  return divide_up(rows, divide_up(rows, most / row)) * row;
+}
+
+std::vector<Chunk> cut_into_chunks(const std::vector<Content::Piece>& pieces, unsigned threads) {
   std::vector<Chunk> chunks;
   for (const Content::Piece& piece : pieces) {
     const Tensor* tensor = piece.tensor;
     const int width = width_of(piece);
     const std::int64_t total = tensor != nullptr ? tensor->numel() : std::ssize(piece.text);
-    const std::int64_t step =
-        (tensor != nullptr && tensor->is_scattered() ? scattered_chunk_bytes : chunk_bytes) / width;
+    const std::int64_t step = step_of(piece, threads);
     for (std::int64_t first = 0; first < total; first += step) {
       const std::int64_t count = std::min(step, total - first);
       if (chunks.empty() || chunks.back().bytes + (count * width) > chunk_bytes) {
@@ -64,6 +78,7 @@ class Copy {
  public:
   Copy(std::vector<Chunk> chunks, const Content::Sink& sink) : chunks_(std::move(chunks)), sink_(sink) {
     for (const Chunk& chunk : chunks_) {
+      largest_ = std::max(largest_, chunk.bytes);
       for (const Storage* storage : chunk.storages) {
         storage->defer_check();
         ++reads_left_[storage];
@@ -87,6 +102,7 @@ class Copy {
   void work(bool reports) {
     try {
       Scratch scratch;
+      scratch.reserve(largest_);  // once: only the part that is used becomes resident
       for (std::size_t index = next_++; index < chunks_.size(); index = next_++) {
         write(chunks_[index], scratch);
         if (reports && sink_.progress) sink_.progress(written_);
@@ -117,6 +133,7 @@ class Copy {
   }
 
   std::vector<Chunk> chunks_;
+  std::int64_t largest_ = 0;
   const Content::Sink& sink_;
   std::unordered_map<const Storage*, std::atomic<std::size_t>> reads_left_;
   std::atomic<std::size_t> next_ = 0;
@@ -147,8 +164,9 @@ void Content::align(std::uint64_t alignment) {
 }
 
 void Content::write_to(const Sink& sink) const {
-  const unsigned threads = size_ < bytes_worth_a_thread ? 1 : std::thread::hardware_concurrency();
-  Copy(cut_into_chunks(pieces_), sink).run(std::clamp(threads, 1U, most_threads));
+  const unsigned cores = std::clamp(std::thread::hardware_concurrency(), 1U, most_threads);
+  const unsigned threads = size_ < bytes_worth_a_thread ? 1 : cores;
+  Copy(cut_into_chunks(pieces_, threads), sink).run(threads);
 }
 
 }  // namespace opweave::core
