@@ -102,11 +102,12 @@ def test_limits(tmp_path, out, words):
     [
         f"Pow(Add({', '.join(symbol(f's{i}') for i in range(40))}), Integer(8))",
         "Pow(" * 20 + symbol("s0") + ", Integer(8))" * 20,
+        "FloorDiv(Pow(Add(" * 20 + symbol("s0") + f", {symbol('s1')}), Integer(8)), {symbol('s2')})" * 20,
         "Identity(" * 1000 + symbol("s0") + ")" * 1000,
         f"Mul(Integer({2**62}), Integer({2**62}), {symbol('s0')})",
         f"FloorDiv({symbol('s0')}, Integer(0))",
     ],
-    ids=["many terms", "high degree", "deep", "overflow", "division by zero"],
+    ids=["many terms", "high degree", "exponential text", "deep", "overflow", "division by zero"],
 )
 def test_a_size_that_cannot_be_represented_is_unknown(tmp_path, out, expression):
     graph = Graph()

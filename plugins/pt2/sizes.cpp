@@ -1,7 +1,8 @@
 #include "sizes.hpp"
 
-#include <cctype>
 #include <charconv>
+#include <cmath>
+#include <numeric>
 
 #include "limits.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 
 constexpr std::size_t longest_expression = 16 << 10;
 constexpr std::int64_t highest_power = 8;
+constexpr double most_leaves = 100'000;
 
 [[noreturn]] void give_up() { decline("an expression that is no size"); }
 
@@ -39,27 +41,47 @@ SymInt call(std::string_view function, const Sizes& operands) {
   give_up();
 }
 
+/// A bound on how many numbers and symbols a call has once it is multiplied out. Nesting makes that grow exponentially.
+double leaves_of(std::string_view function, const Sizes& operands, const std::vector<double>& leaves) {
+  const bool is_power = function.starts_with("Pow") && operands.size() == 2 && operands[1].known();
+  if (is_power) return std::pow(leaves[0], *operands[1]) * static_cast<double>(*operands[1]);
+  if (function != "Mul")
+    return std::accumulate(leaves.begin(), leaves.end(), function == "CeilDiv" ? leaves.back() : 0);
+  return std::accumulate(leaves.begin(), leaves.end(), static_cast<double>(leaves.size()), std::multiplies());
+}
+
 /// Declines what it cannot represent.
 class Parser {
  public:
   Parser(std::string_view text, const SymbolNamed& symbol) : rest_(text), symbol_(symbol) {}
 
   SymInt whole() {
-    const SymInt result = expression(0);
+    const SymInt result = expression(0).value;
     if (!rest_.empty()) give_up();
     return result;
   }
 
  private:
-  SymInt expression(int depth) {
+  struct Parsed {
+    SymInt value;
+    double leaves = 1;
+  };
+
+  Parsed expression(int depth) {
     if (depth > most_nesting) give_up();
     const std::string_view function = until('(');
-    if (function == "Integer") return integer(until(')'));
-    if (function == "Symbol") return symbol();
-    Sizes operands{expression(depth + 1)};
-    while (accept(',')) operands.push_back(expression(depth + 1));
-    if (!accept(')')) give_up();
-    return call(function, operands);
+    if (function == "Integer") return {integer(until(')'))};
+    if (function == "Symbol") return {symbol()};
+    Sizes operands;
+    std::vector<double> leaves;
+    while (operands.empty() || accept(',')) {
+      const Parsed operand = expression(depth + 1);
+      operands.push_back(operand.value);
+      leaves.push_back(operand.leaves);
+    }
+    const double total = std::max(leaves_of(function, operands, leaves), 1.0);
+    if (!accept(')') || total > most_leaves) give_up();
+    return {call(function, operands), total};
   }
 
   SymInt symbol() {
