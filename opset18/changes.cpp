@@ -19,6 +19,8 @@ void add_extended_operators(Pack& pack) {
   // Optional inputs and attributes, and further reductions for the scatters.
   pack.harmless(since(18), {"LpPool", "OptionalGetElement", "OptionalHasElement", "Pad", "Resize", "ScatterElements",
                             "ScatterND"});
+  // Split no longer divides evenly unasked, which the check of each node notices.
+  pack.harmless(since(18), {"Split"});
   // Float8, and further modes and optional attributes.
   pack.harmless(since(19), {"AveragePool", "Cast", "CastLike", "Constant", "DequantizeLinear", "Equal", "Identity",
                             "If", "Loop", "Pad", "QuantizeLinear", "Reshape", "Resize", "Scan", "Shape", "Size"});

@@ -4,11 +4,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import timm
 import torch
 from onnx.reference import ReferenceEvaluator
 from torch import nn
 
-from helpers import check, op_types, run, sample, save
+from helpers import built, check, op_types, run, sample, save
 from yardstick.case import Case
 from yardstick.suites.programs import Holder, case
 
@@ -175,6 +176,19 @@ def test_float16_leaves_alone_what_it_would_spoil(tmp_path, out):
     feeds = {port.name: x.numpy() for port, x in zip(model.graph.input, runs[1], strict=True)}
     for got, want in zip(ReferenceEvaluator(model).run(None, feeds), module(*runs[1]), strict=True):
         assert_close(got, want, 5e-3)
+
+
+def test_pretrained_resnet50_in_float16_and_cut(out):
+    program = built("pretrained", ["resnet50"])["resnet50"]
+    arrays = np.load(program.with_suffix(".npz"))
+    images = arrays["run1_in0"]
+    export(program, out, "--float16")
+    # The yardstick's tolerance for float16.
+    np.testing.assert_allclose(outputs_of(out, images.astype(np.float16))["output"], arrays["run1_out0"], rtol=2e-2)
+
+    export(program, out, "--cut", "layer3")
+    backbone = timm.create_model("resnet50.a1_in1k", pretrained=True, features_only=True, out_indices=[3]).eval()
+    assert_close(outputs_of(out, images)["layer3"], backbone(torch.from_numpy(images))[0], 1e-3)
 
 
 def test_int32(tmp_path, out):

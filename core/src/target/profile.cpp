@@ -25,6 +25,10 @@ constexpr std::array shipped{
 #include "profile_table.inc"
 };
 
+/// Below this comment a shipped profile has only lines "  - DENIAL". Every export reads the default profile's hundreds,
+/// so they bypass the YAML parser, which is slow.
+constexpr std::string_view generated_mark = "  # The rest is written by";
+
 constexpr int deepest_extension = 8;
 
 [[noreturn]] void reject(const std::string& message) { throw Stop(Diagnostic::bad_config, message); }
@@ -64,12 +68,14 @@ class Reader {
     if (depth > deepest_extension) reject("the profiles extend each other without end");
     const Text text = find(name, folder);
     try {
-      const YAML::Node root = YAML::Load(text.yaml);
+      const std::size_t generated = text.trusted ? text.yaml.find(generated_mark) : std::string::npos;
+      const YAML::Node root = YAML::Load(text.yaml.substr(0, generated));
       if (!root.IsMap()) reject("it is not a map of keys such as opsets and deny");
       if (const YAML::Node base = root["extends"]) {
         read(scalar<std::string>(base, "extends", "a profile's name or path"), text.path.parent_path(), depth + 1);
       }
       for (const auto& entry : root) read_key(entry.first.Scalar(), entry.second, text.trusted);
+      if (generated != std::string::npos) read_generated(std::string_view(text.yaml).substr(generated));
     } catch (const YAML::Exception& error) {
       reject(cat("in the profile ", name, ": ", error.what()));
     } catch (const Stop& stop) {
@@ -159,6 +165,13 @@ class Reader {
       const auto op = scalar<std::string>(item, "allow", "a list of operators");
       validate_operator(op);
       denials_.allowed->insert(op);
+    }
+  }
+
+  void read_generated(std::string_view lines) {
+    constexpr std::string_view bullet = "  - ";
+    for (const std::string_view line : split(lines, "\r\n")) {
+      if (line.starts_with(bullet)) deny(parse_denial(line.substr(bullet.size())), true);
     }
   }
 
