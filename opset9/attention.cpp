@@ -9,16 +9,6 @@ namespace {
 using namespace layers;
 using Mask = std::optional<Value>;
 
-// Each head of the keys or values serves a run of the query's heads.
-Value repeat_heads(Context& cx, Value x, SymInt heads) {
-  if (x.size(-3).same_as(heads) || x.size(-3).is(1)) return x;
-  const Value repeated = weave::expand(cx, weave::unsqueeze(cx, x, {-3}), {heads / x.size(-3), 1, 1});
-  return weave::reshape(cx, repeated, joined(sizes_before(x, -3), {heads, x.size(-2), x.size(-1)}));
-}
-
-// The first query sees only the first key, however many keys there are.
-Value causal_mask(Context& cx, SymInt queries, SymInt keys) { return weave::iota(cx, keys) < iota_column(cx, queries) + 1; }
-
 Value scaled(Context& cx, Value query, const Scalar& scale) {
   if (!scale.is_none()) return query * cx.tensor(scale, query.dtype());
   const SymInt width = query.size(-1);
@@ -27,8 +17,8 @@ Value scaled(Context& cx, Value query, const Scalar& scale) {
 }
 
 // The result, and the share of each key in it. Scores are float32 at least: in 16 bits, adding a mask overflows.
-std::pair<Value, Value> attend(Context& cx, Value query, Value key, Value value, Mask mask, double dropout,
-                               bool causal, const Scalar& scale, bool grouped) {
+std::pair<Value, Value> attend(Context& cx, Value query, Value key, Value value, Mask mask, double dropout, bool causal,
+                               const Scalar& scale, bool grouped) {
   const DType dtype = query.dtype();
   if (grouped) {
     key = repeat_heads(cx, key, query.size(-3));
@@ -101,7 +91,8 @@ std::pair<Value, Value> multi_head_attention(Context& cx, Value query, Value key
   };
   const Args inputs{projected(query, 0), projected(key, 1), projected(value, 2), visible_keys(cx, mask, mask_type)};
   const Value mixed = cx.call("aten::scaled_dot_product_attention", inputs);
-  const Value result = linear(cx, weave::reshape(cx, weave::move_axis(cx, mixed, 1, 2), query.shape()), out_weight, out_bias);
+  const Value result =
+      linear(cx, weave::reshape(cx, weave::move_axis(cx, mixed, 1, 2), query.shape()), out_weight, out_bias);
   if (!need_weights || !cx.uses_result(1)) return {result, {}};
   const Value shares = cx.call<std::pair<Value, Value>>("aten::_scaled_dot_product_attention_math", inputs).second;
   return {result, average_weights ? mean_over(cx, shares, {1}) : shares};
@@ -166,12 +157,16 @@ void add_attention(Pack& pack) {
   pack.op("aten::_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight, "
           "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, "
           "Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, "
-          "Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor")
+          "Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> "
+          "Tensor")
       .rule(since(9), encoder_layer);
 
   // `x` is [batch, heads, length, width]. `cos` and `sin` are [batch or 1, length, width], and each has equal halves.
   // It has rules only where a target has one node for it.
   pack.op("weave::rotary_embedding(Tensor x, Tensor cos, Tensor sin) -> Tensor");
+  // Likewise: grouped attention with as many keys as queries, whose mask hides at least every key after the query's
+  // own.
+  pack.op("weave::causal_attention(Tensor query, Tensor key, Tensor value, Tensor? mask, float? scale) -> Tensor");
 }
 
 }  // namespace opweave::opset9

@@ -5,6 +5,18 @@
 
 namespace opweave::layers {
 
+/// Each head of the keys or values serves a run of the query's heads.
+inline Value repeat_heads(Context& cx, Value x, SymInt heads) {
+  if (x.size(-3).same_as(heads) || x.size(-3).is(1)) return x;
+  const Value repeated = weave::expand(cx, weave::unsqueeze(cx, x, {-3}), {heads / x.size(-3), 1, 1});
+  return weave::reshape(cx, repeated, joined(sizes_before(x, -3), {heads, x.size(-2), x.size(-1)}));
+}
+
+/// The first query sees only the first key, however many keys there are.
+inline Value causal_mask(Context& cx, SymInt queries, SymInt keys) {
+  return weave::iota(cx, keys) < iota_column(cx, queries) + 1;
+}
+
 /// What is added to the scores. A bool mask is true where a query may look.
 inline Value additive_mask(Context& cx, Value mask, DType dtype) {
   return mask.dtype() == boolean ? where(mask, cx.tensor(0, dtype), -infinity) : cx.cast(mask, dtype);
