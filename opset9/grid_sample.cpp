@@ -1,4 +1,6 @@
 // Sampling at given positions.
+#include "grid_sample.hpp"
+
 #include "interpolation.hpp"
 
 namespace opweave::opset9 {
@@ -78,6 +80,13 @@ Value grid_sample_by_gather(Context& cx, Value x, Value grid, std::string_view m
   return cx.cast(weave::move_axis(cx, weave::reshape(cx, samples, joined(leading, {x.size(1)})), -1, 1), x.dtype());
 }
 
+// GridSample comes with opset 16. Before that, a domain pack may have a stand-in for it.
+Value grid_sample(Context& cx, Value x, Value grid, const std::string& mode, std::string_view padding,
+                  bool align_corners) {
+  if (x.rank() != 4) decline("GridSample takes volumes from opset 20");
+  return grid_sample_node(cx, x, grid, mode == "nearest" ? mode : "bi" + mode, padding, align_corners);
+}
+
 Value grid_sampler(Context& cx, Value x, Value grid, std::size_t mode, std::size_t padding, bool align_corners) {
   constexpr std::array modes{"linear", "nearest", "cubic"};
   constexpr std::array paddings{"zeros", "border", "reflection"};
@@ -111,6 +120,7 @@ Value affine_grid(Context& cx, Value theta, const Sizes& size, bool align_corner
 void add_grid_sample(Pack& pack) {
   // `mode` is linear, nearest or cubic; `padding` is zeros, border or reflection.
   pack.op("weave::grid_sample(Tensor x, Tensor grid, str mode, str padding, bool align_corners) -> Tensor")
+      .rule(since(9), grid_sample)
       .rule(since(9), grid_sample_by_gather);
   for (const std::string name : {"aten::grid_sampler", "aten::grid_sampler_2d", "aten::grid_sampler_3d"}) {
     pack.op(name +

@@ -82,7 +82,7 @@ Arg match_scaled_by_rms(Context& cx, const Arg& weight, const Arg& scaled, const
   const Arg x = unconverted(cx, power[0], dtype, f32);
   require(origin(cx, scaled).same_as(x) || unconverted(cx, scaled, dtype, f32).same_as(x));
   require(shape_of(weight).size() == 1 && !shape_of(x).empty() && shape_of(weight)[0].same_as(shape_of(x).back()));
-  return fused("weave::rms_norm", {x, weight, sum[1].as<double>()});
+  return fused("weave::rms_norm", {dtype == f32 ? power[0] : x, weight, sum[1].as<double>()});
 }
 
 Arg match_rms_norm(Context& cx, const AllArguments& product) {
@@ -92,6 +92,33 @@ Arg match_rms_norm(Context& cx, const AllArguments& product) {
     return in_either_order(cx, inner,
                            [&](const Arg& x, const Arg& factor) { return match_scaled_by_rms(cx, weight, x, factor); });
   });
+}
+
+// Normalizations of a residual sum. Later nodes read the sum from the fused operator, under the name that it has here.
+
+Arg fused_with_sum(Context& cx, const char* op, const Arg& sum, const Args& parameters) {
+  const Args terms = arguments_of(cx, sum, "aten::add");
+  require(terms.size() == 3 && terms[2].is(1) && terms[0].kind() == OPW_SOURCE && terms[1].kind() == OPW_SOURCE);
+  Args arguments{terms[0], terms[1]};
+  arguments.insert(arguments.end(), parameters.begin(), parameters.end());
+  return Arg::tuple({op, arguments, Args{sum}});
+}
+
+Arg match_layer_norm_of_sum(Context& cx, const AllArguments& norm) {
+  const Args& args = norm.items;
+  require(args[1].size() == 1 && !args[2].is_none());
+  return fused_with_sum(cx, "weave::layer_norm_of_sum", args[0], {args[2], args[3], args[4]});
+}
+
+Arg match_rms_norm_of_sum(Context& cx, const AllArguments& norm) {
+  const Args& args = norm.items;
+  require(args[1].size() == 1 && !args[2].is_none() && args[3].is_literal());
+  return fused_with_sum(cx, "weave::rms_norm_of_sum", args[0], {args[2], args[3]});
+}
+
+Arg match_spelled_rms_norm_of_sum(Context& cx, const AllArguments& product) {
+  const Arg args = match_rms_norm(cx, product)[1];
+  return fused_with_sum(cx, "weave::rms_norm_of_sum", args[0], {args[1], args[2]});
 }
 
 // Rotary embedding: x * cos + cat(-second_half(x), first_half(x)) * sin
@@ -178,6 +205,40 @@ Arg match_grouped_queries(Context& cx, AllArguments attention) {
   return fused("aten::scaled_dot_product_attention", args);
 }
 
+// Causal masks: a conjunction, of which one term is `key's position <= query's position`
+
+// Whether `value` is 0, 1, 2 ... in the given shape.
+bool counts_up(Context& cx, Arg value, const Sizes& shape) {
+  if (!layout::same(shape_of(value), shape)) return false;
+  while (value.type().dtype == i64) {
+    const Producer step(cx, value);
+    if (step.op == "aten::arange") return true;
+    const bool keeps = step.is("aten::unsqueeze") || step.is("aten::view") || step.is("aten::reshape") ||
+                       (step.is("aten::add") && step.args[1].is(0)) ||
+                       (step.is("aten::slice") && layout::same(shape_of(value), shape_of(step.args[0])));
+    if (!keeps) break;
+    value = step.args[0];
+  }
+  return false;
+}
+
+bool hides_later_keys(Context& cx, const Arg& mask, SymInt length, int depth = 6) {
+  if (depth == 0 || mask.kind() != OPW_SOURCE || mask.type().dtype != boolean) return false;
+  const Producer producer(cx, origin(cx, mask));
+  const auto operand_hides = [&](std::size_t i) { return hides_later_keys(cx, producer.args[i], length, depth - 1); };
+  if (producer.is("aten::expand")) return operand_hides(0);
+  if (producer.is("aten::__and__") || producer.is("aten::bitwise_and")) return operand_hides(0) || operand_hides(1);
+  return producer.op == "aten::le.Tensor" && counts_up(cx, producer.args[0], {1, 1, 1, length}) &&
+         counts_up(cx, producer.args[1], {1, 1, length, 1});
+}
+
+Arg match_causal_attention(Context& cx, const AllArguments& attention) {
+  const Arg args = match_grouped_queries(cx, attention)[1];
+  const SymInt length = shape_of(args[0])[2];
+  require(args[4].is(0) && shape_of(args[1])[2].same_as(length) && hides_later_keys(cx, args[3], length));
+  return fused("weave::causal_attention", {args[0], args[1], args[2], args[3], args[6]});
+}
+
 // Bags of equal length: torch.nn.functional flattens a matrix of indices, and counts up the offsets of its rows
 
 bool equals_size(const Arg& value, SymInt size) {
@@ -206,8 +267,15 @@ Arg match_bags_of_rows(Context& cx, const AllArguments& bag) {
 }  // namespace
 
 void add_patterns(Pack& pack) {
+  // These give the normalized sum and the sum. They have rules only where a target has one node for them.
+  pack.op("weave::layer_norm_of_sum(Tensor a, Tensor b, Tensor weight, Tensor? bias, float eps) -> (Tensor, Tensor)");
+  pack.op("weave::rms_norm_of_sum(Tensor a, Tensor b, Tensor weight, float eps) -> (Tensor, Tensor)");
+  pack.pattern("aten::layer_norm", match_layer_norm_of_sum);
+  pack.pattern("aten::rms_norm", match_rms_norm_of_sum);
+  pack.pattern("aten::mul.Tensor", match_spelled_rms_norm_of_sum);
   pack.pattern("aten::mul.Tensor", match_rms_norm);
   pack.pattern("aten::add.Tensor", match_rotary_embedding);
+  pack.pattern("aten::scaled_dot_product_attention", match_causal_attention);
   pack.pattern("aten::scaled_dot_product_attention", match_grouped_queries);
   pack.pattern("aten::embedding_bag.padding_idx", match_bags_of_rows);
 }

@@ -3,6 +3,8 @@
     PYTHONPATH=tests python -m yardstick build models
     python scripts/benchmark_inference.py ~/.cache/yardstick/models/*.pt2
 
+The suite benchmark.latency has bert-base-uncased and SmolLM2, for use with --pack microsoft.
+
 Both export the same .pt2 file, and run on the first inputs in the .npz beside it, on one thread with onnxruntime's
 default optimizations. The two take turns, and each one's median counts. PyTorch's exporter needs onnxscript 0.7.
 """
@@ -65,9 +67,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("programs", type=Path, nargs="+")
     parser.add_argument("--opset", type=int, default=18)
+    parser.add_argument("--pack", action="append", default=[], help="a domain pack for opweave's file")
     parser.add_argument("--seconds", type=float, default=2, help="how long to time each pair of files")
     parser.add_argument("--keep", type=Path, help="a folder that keeps PyTorch's files for the next run")
     args = parser.parse_args()
+    packs = [word for name in args.pack for word in ("--pack", name)]
     node_ratios, time_ratios = [], []
     print(f"{'model':24}{'nodes':>7}{'dynamo':>8}{'ms':>10}{'dynamo':>10}")
     for program in args.programs:
@@ -76,7 +80,7 @@ def main() -> int:
             theirs = (args.keep or Path(scratch)) / f"{program.stem}.{args.opset}.onnx"
             theirs.parent.mkdir(parents=True, exist_ok=True)
             subprocess.run(
-                [OPWEAVE, "export", program, "-o", ours, "--opset", str(args.opset)],
+                [OPWEAVE, "export", program, "-o", ours, "--opset", str(args.opset), *packs],
                 check=True,
                 stdout=subprocess.DEVNULL,
             )
