@@ -12,3 +12,27 @@ install(EXPORT opweave_targets NAMESPACE opweave:: FILE opweaveTargets.cmake DES
 write_basic_package_version_file(opweaveConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/opweaveConfig.cmake cmake/opweave_add_pack.cmake cmake/pack.map
   ${PROJECT_BINARY_DIR}/opweaveConfigVersion.cmake DESTINATION ${package_dir})
+
+# The component `libraries` adds what those need from outside the system, so that the installation can be moved to
+# another machine. libtorch and onnxruntime are loaded only on demand, and stay out.
+install(CODE [[
+  file(GET_RUNTIME_DEPENDENCIES
+    RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX twice
+    EXECUTABLES $<TARGET_FILE:opweave_cli> MODULES $<TARGET_FILE:pt2>
+    PRE_EXCLUDE_REGEXES "^(ld-linux|lib(c|m|dl|rt|pthread|opweave)\\.so)")
+  foreach(name IN LISTS twice_FILENAMES)
+    list(GET twice_${name} 0 first)
+    list(APPEND libraries ${first})
+  endforeach()
+  foreach(library IN LISTS libraries)
+    file(REAL_PATH ${library} real)
+    cmake_path(GET library FILENAME name)
+    file(INSTALL ${real} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib RENAME ${name} MESSAGE_NEVER)
+  endforeach()
+]] COMPONENT libraries EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};opweave;Unspecified;/;${PROJECT_BINARY_DIR};opweave;libraries;/")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)

@@ -25,6 +25,7 @@ def installation(tmp_path_factory):
         ("1_new_rule", ["Gemm", "Mul", "Mul", "Sigmoid", "Sub"], "too coarsely"),
         ("2_redirect", ["Cast", "Gemm", "Mul", "QuickGelu", "Sigmoid"], "quick_gelu"),
         ("3_own_domain", ["Gemm", "RunningMedian", "RunningMedian", "Sub"], "onnxruntime matches PyTorch"),
+        ("4_application", [], "opsets 11 and 20 agree on 8 values"),
     ],
 )
 def test_tutorial(example, operators, says, installation, tmp_path):
@@ -43,7 +44,7 @@ def test_tutorial(example, operators, says, installation, tmp_path):
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
         said += done.stdout + done.stderr
     assert says in said
-    assert sorted(op_types(onnx.load(folder / "model.onnx"))) == operators
+    assert sorted(op for file in folder.glob("model.onnx") for op in op_types(onnx.load(file))) == operators
 
 
 def test_a_pack_in_c_with_a_shorter_table(out):

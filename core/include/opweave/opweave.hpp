@@ -6,10 +6,13 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <opweave/config.hpp>
 #include <opweave/inspection.hpp>
 #include <opweave/report.hpp>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace opweave {
@@ -73,7 +76,20 @@ struct Callbacks {
   std::function<bool()> cancelled;
 };
 
+/// A pack that lives in the host's own code. <opweave/embed.hpp> makes one from a lambda.
+struct HostPack {
+  std::string name;
+  /// As opw_plugin::describe.
+  std::function<const char*(const opw_api* api, opw_pack* pack)> describe;
+};
+
+/// A file; its bytes, which must outlive the run; or a program that the host builds, from built_by of embed.hpp.
+using Source = std::variant<std::filesystem::path, std::span<const std::byte>, HostPack>;
+/// A file, or a vector that gets the model's bytes if the run succeeds.
+using Destination = std::variant<std::filesystem::path, std::vector<std::byte>*>;
+
 /// Exports with one config. It throws nothing: failures come back in the report.
+/// Its const functions may run on several threads at once.
 class OPW_EXPORT Exporter {
  public:
   Exporter(const Catalog& catalog, Config config);
@@ -86,9 +102,20 @@ class OPW_EXPORT Exporter {
   [[nodiscard]] std::vector<PackInfo> packs() const;
   [[nodiscard]] std::vector<OperatorInfo> operators() const;
 
+  /// Whether some rule for this operator, such as "aten::add.Tensor", may run at the exporter's opset.
+  [[nodiscard]] bool has_rule(std::string_view op) const;
+
+  // Each of these three gives a problem if it fails, and then changes nothing.
+
+  /// Puts a pack on top of all others, in place of an earlier one with its name.
+  [[nodiscard]] std::optional<Problem> add(const HostPack& pack);
+  /// Takes a pack from `add` away again.
+  [[nodiscard]] std::optional<Problem> remove(std::string_view pack);
+  /// Switches a pack or an operator's rules off, as Config::disable does.
+  [[nodiscard]] std::optional<Problem> disable(const std::string& what);
+
   /// After a failure there is no new model, and an older one is untouched.
-  [[nodiscard]] Report run(const std::filesystem::path& model, const std::filesystem::path& output,
-                           const Callbacks& callbacks = {}) const;
+  [[nodiscard]] Report run(const Source& model, const Destination& output, const Callbacks& callbacks = {}) const;
   /// Tries every opset, and writes nothing.
   [[nodiscard]] Inspection inspect(const std::filesystem::path& model) const;
 

@@ -1,4 +1,6 @@
 // Reads a config file.
+#include "config/load.hpp"
+
 #include <yaml-cpp/yaml.h>
 
 #include <cerrno>
@@ -82,7 +84,9 @@ void assign_member(Config& config, const YAML::Node& key, const YAML::Node& valu
   }
 }
 
-Config parse(const std::string& text, const fs::path& file) {
+}  // namespace
+
+Config parse_config(const std::string& text, const fs::path& file) {
   Config config;
   int line = 0;
   const auto located = [&](std::string_view message) {
@@ -108,11 +112,10 @@ Config parse(const std::string& text, const fs::path& file) {
   return config;
 }
 
-}  // namespace
 }  // namespace opweave::core
 
 namespace opweave {
 
-Config Config::load(const std::filesystem::path& file) { return core::parse(core::read_file(file), file); }
+Config Config::load(const std::filesystem::path& file) { return core::parse_config(core::read_file(file), file); }
 
 }  // namespace opweave

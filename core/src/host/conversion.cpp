@@ -7,10 +7,11 @@
 
 namespace opweave::core {
 
-Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems,
+Program prepare(const Exporter::State& exporter, const ProgramSource& source, std::vector<Problem>& problems,
                 const std::vector<std::string>& also_expose) {
   const Registry& registry = exporter.registry.value();
-  Program program = read_program(registry, std::move(input), exporter.config);
+  const std::optional<Registry> own = source.builder ? std::optional(Registry({}, {source.builder}, {})) : std::nullopt;
+  Program program = read_program(own ? *own : registry, source.bytes, exporter.config);
   settle_inputs(program, exporter.config, problems);
   Config selection = exporter.config;
   selection.expose.insert(selection.expose.end(), also_expose.begin(), also_expose.end());

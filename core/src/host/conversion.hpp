@@ -14,8 +14,14 @@ struct Conversion {
   [[nodiscard]] bool ok() const { return lowered->refused.empty(); }
 };
 
+struct ProgramSource {
+  std::shared_ptr<const Input> bytes;
+  /// If it is not null, its readers run in place of the plugins'.
+  std::shared_ptr<const Plugin> builder;
+};
+
 /// Runs the stages that do not depend on the opset. Throws Stop; lesser problems go to `problems`.
-Program prepare(const Exporter::State& exporter, std::shared_ptr<const Input> input, std::vector<Problem>& problems,
+Program prepare(const Exporter::State& exporter, const ProgramSource& source, std::vector<Problem>& problems,
                 const std::vector<std::string>& also_expose = {});
 
 /// Lowers and, if no node is refused, tidies and checks. Throws Stop.

@@ -47,6 +47,12 @@ std::set<std::string> usage_lines(const Lowered& lowered) {
   return lines;
 }
 
+template <class Place>
+fs::path path_in(const Place& place) {
+  const auto* path = std::get_if<fs::path>(&place);
+  return path != nullptr ? *path : fs::path();
+}
+
 /// A model that is written but not committed, with all that the file refers to.
 struct Result {
   Program program;
@@ -56,11 +62,13 @@ struct Result {
 
 class ExportRun {
  public:
-  ExportRun(const Exporter::State& exporter, fs::path model, fs::path output, const Callbacks& callbacks)
+  ExportRun(const Exporter::State& exporter, const Source& model, const Destination& output, const Callbacks& callbacks)
       : exporter_(exporter),
         config_(exporter.config),
-        model_(std::move(model)),
-        output_(std::move(output)),
+        source_(model),
+        destination_(output),
+        model_(path_in(model)),
+        output_(path_in(output)),
         callbacks_(callbacks),
         report_{.model = model_.string(), .opset = exporter.opset, .problems = exporter.problems} {}
 
@@ -72,7 +80,7 @@ class ExportRun {
     // The reports come first, so that one that cannot be written leaves no new model.
     write_reports(config_, output_, report_);
     if (!report_.ok()) return std::move(report_);
-    attempt([&] { result_.file->commit(); });
+    attempt([&] { deliver(); });
     if (!report_.ok()) write_reports(config_, output_, report_);
     return std::move(report_);
   }
@@ -96,7 +104,11 @@ class ExportRun {
     if (std::error_code error; fs::equivalent(model_, output_, error)) {
       throw Stop(Diagnostic::write_failed, cat(output_.string(), " is the input; choose another name for the output"));
     }
-    input_ = Input::open(model_);
+    const auto* bytes = std::get_if<std::span<const std::byte>>(&source_);
+    if (const auto* built = std::get_if<HostPack>(&source_)) input_.builder = describe_host_pack(*built);
+    input_.bytes = std::holds_alternative<fs::path>(source_)
+                       ? Input::open(model_)
+                       : Input::view(bytes != nullptr ? *bytes : std::span<const std::byte>());
     result_.program = prepare(exporter_, input_, report_.problems);
     log(cat("read ", report_.model, ": ", counted(result_.program.blocks.front().nodes.size(), "node")));
   }
@@ -134,17 +146,37 @@ class ExportRun {
     report_.dispatches = std::move(lowered.dispatches);
   }
 
-  std::unique_ptr<PendingFile> write_model(const Conversion& conversion) const {
+  [[nodiscard]] WriteOptions write_options() const {
     const auto progress = [this](std::uint64_t done, std::uint64_t total) {
       checkpoint_();
       if (callbacks_.progress) callbacks_.progress(done, total);
     };
-    return write_file(conversion.lowered->model, output_,
-                      {.external_data = config_.external_data, .input = model_, .progress = progress});
+    return {.external_data = config_.external_data, .input = model_, .progress = progress};
+  }
+
+  [[nodiscard]] bool is_for_memory() const { return !std::holds_alternative<fs::path>(destination_); }
+
+  /// A model that goes to memory needs a file only to be verified, and that one is never committed.
+  [[nodiscard]] std::unique_ptr<PendingFile> write_model(const Conversion& conversion) const {
+    const fs::path path = is_for_memory() ? fs::temp_directory_path() / "opweave.onnx" : output_;
+    return write_file(conversion.lowered->model, path, write_options());
+  }
+
+  void deliver() {
+    if (is_for_memory()) {
+      *std::get<std::vector<std::byte>*>(destination_) = std::move(bytes_);
+    } else {
+      result_.file->commit();
+    }
   }
 
   void write() {
-    result_.file = write_model(result_.conversion);
+    if (is_for_memory()) {
+      if (std::get<std::vector<std::byte>*>(destination_) == nullptr)
+        throw Stop(Diagnostic::write_failed, "the output is null");
+      bytes_ = write_bytes(result_.conversion.lowered->model, write_options());
+    }
+    if (!is_for_memory() || wants_verification(config_)) result_.file = write_model(result_.conversion);
     log(cat("wrote the model, with IR version ", report_.ir_version));
   }
 
@@ -170,6 +202,9 @@ class ExportRun {
 
   const Exporter::State& exporter_;
   const Config& config_;
+  const Source& source_;
+  const Destination& destination_;
+  /// Both are empty for memory.
   fs::path model_;
   fs::path output_;
   const Callbacks& callbacks_;
@@ -177,14 +212,15 @@ class ExportRun {
     if (callbacks_.cancelled && callbacks_.cancelled()) throw Stop(Diagnostic::cancelled, "the export was interrupted");
   };
   Report report_;
-  std::shared_ptr<const Input> input_;
+  ProgramSource input_;
+  std::vector<std::byte> bytes_;
   Result result_;
 };
 
 }  // namespace
 
-Report export_file(const Exporter::State& exporter, const fs::path& model, const fs::path& output,
-                   const Callbacks& callbacks) {
+Report run_export(const Exporter::State& exporter, const Source& model, const Destination& output,
+                  const Callbacks& callbacks) {
   return ExportRun(exporter, model, output, callbacks).run();
 }
 

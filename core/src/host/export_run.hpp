@@ -5,7 +5,7 @@
 
 namespace opweave::core {
 
-Report export_file(const Exporter::State& exporter, const std::filesystem::path& model,
-                   const std::filesystem::path& output, const Callbacks& callbacks);
+Report run_export(const Exporter::State& exporter, const Source& model, const Destination& output,
+                  const Callbacks& callbacks);
 
 }  // namespace opweave::core

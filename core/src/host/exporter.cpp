@@ -26,7 +26,8 @@ int choose_opset(const Config& config, const Profile& profile) {
   return opset;
 }
 
-void compose(Exporter::State& state, const Plugins& found) {
+void compose(Exporter::State& state) {
+  const Plugins& found = state.catalog.plugins;
   std::map<std::string, std::string> profiles;
   for (const auto& plugin : found) {
     for (const Entry& entry : plugin->entries) {
@@ -39,7 +40,24 @@ void compose(Exporter::State& state, const Plugins& found) {
   if (!state.config.rules.empty()) {
     overrides.push_back(user_rules(state.config.rules, found, state.config.lowest_opset ? lowest_opset : state.opset));
   }
+  overrides.insert(overrides.end(), state.host_packs.begin(), state.host_packs.end());
   state.registry.emplace(found, overrides, state.config);
+}
+
+/// Composes a changed copy of the state, and keeps it if that works.
+std::optional<Problem> change(Exporter::State& state, const std::function<void(Exporter::State&)>& edit) {
+  std::vector<Problem> problems;
+  report_failures(problems, [&] {
+    Exporter::State changed{state.catalog, state.host_packs, state.config, state.catalog.problems};
+    edit(changed);
+    compose(changed);
+    state = std::move(changed);
+  });
+  return problems.empty() ? std::nullopt : std::optional(problems.front());
+}
+
+std::size_t drop_host_pack(Exporter::State& state, std::string_view name) {
+  return std::erase_if(state.host_packs, [&](const auto& pack) { return pack->name == name; });
 }
 
 std::string kind_of(const Plugin& plugin) {
@@ -50,6 +68,14 @@ std::string kind_of(const Plugin& plugin) {
 }
 
 }  // namespace
+
+std::shared_ptr<const Plugin> describe_host_pack(const HostPack& pack) {
+  try {
+    return describe_plugin(pack.name, pack.describe);
+  } catch (const std::exception& error) {
+    throw Stop(Diagnostic::faulty_pack, cat("pack '", pack.name, "': ", error.what()));
+  }
+}
 
 std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset) {
   const Registry& registry = exporter.registry.value();
@@ -82,15 +108,19 @@ void report_failures(std::vector<Problem>& problems, const std::function<void()>
     problems.push_back({.id = Diagnostic::limit_exceeded, .message = "there is not enough memory"});
   } catch (const std::exception& error) {
     problems.push_back({.id = Diagnostic::internal_error, .message = error.what()});
+  } catch (...) {
+    problems.push_back(
+        {.id = Diagnostic::internal_error, .message = "a callback threw something that is not a std::exception"});
   }
 }
 
 }  // namespace core
 
 Exporter::Exporter(const Catalog& catalog, Config config) : state_(std::make_unique<State>()) {
+  state_->catalog = *catalog.state_;
   state_->config = std::move(config);
   state_->problems = catalog.problems();
-  core::report_failures(state_->problems, [&] { core::compose(*state_, catalog.state_->plugins); });
+  core::report_failures(state_->problems, [&] { core::compose(*state_); });
 }
 
 Exporter::Exporter(Exporter&&) noexcept = default;
@@ -125,9 +155,31 @@ std::vector<OperatorInfo> Exporter::operators() const {
   return operators;
 }
 
-Report Exporter::run(const std::filesystem::path& model, const std::filesystem::path& output,
-                     const Callbacks& callbacks) const {
-  return core::export_file(*state_, model, output, callbacks);
+bool Exporter::has_rule(std::string_view op) const {
+  const core::Record* record = state_->registry ? state_->registry->declared(op) : nullptr;
+  return record != nullptr && !state_->registry->rank(*record, OPW_ENTRY_RULE, state_->opset).rules.empty();
+}
+
+std::optional<Problem> Exporter::add(const HostPack& pack) {
+  return core::change(*state_, [&](State& state) {
+    core::drop_host_pack(state, pack.name);
+    state.host_packs.push_back(core::describe_host_pack(pack));
+  });
+}
+
+std::optional<Problem> Exporter::remove(std::string_view pack) {
+  return core::change(*state_, [&](State& state) {
+    if (core::drop_host_pack(state, pack) == 0)
+      throw core::Stop(Diagnostic::missing_pack, core::cat("no pack '", pack, "' was added"));
+  });
+}
+
+std::optional<Problem> Exporter::disable(const std::string& what) {
+  return core::change(*state_, [&](State& state) { state.config.disable.push_back(what); });
+}
+
+Report Exporter::run(const Source& model, const Destination& output, const Callbacks& callbacks) const {
+  return core::run_export(*state_, model, output, callbacks);
 }
 
 }  // namespace opweave

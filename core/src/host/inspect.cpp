@@ -65,12 +65,12 @@ void examine(const Exporter::State& exporter, const std::filesystem::path& model
   const std::vector<int> opsets = possible_opsets(exporter);
   if (opsets.empty()) make_target(exporter, exporter.opset);  // says which pack is missing
   const Registry& registry = exporter.registry.value();
-  const std::shared_ptr<const Input> input = Input::open(model);
+  const std::shared_ptr<const Input> input = core::Input::open(model);
   // The stages rewrite the program, and a user wants to see the operators that the file holds.
   inspection.operators = count_operators(read_program(registry, input, exporter.config), registry);
 
   std::vector<Problem> problems;
-  const Program program = prepare(exporter, input, problems);
+  const Program program = prepare(exporter, {input, nullptr}, problems);
   std::vector<Problem> everywhere;
   for (Problem& problem : problems)
     (is_error(problem) ? everywhere : inspection.problems).push_back(std::move(problem));

@@ -14,6 +14,8 @@ struct Catalog::State {
 };
 
 struct Exporter::State {
+  Catalog::State catalog;
+  core::Plugins host_packs;
   Config config;
   std::vector<Problem> problems;
   /// Missing if the config or the packs are at fault.
@@ -26,6 +28,9 @@ namespace core {
 
 /// The target at an opset, with the operators of the packs' domains. Throws Stop.
 std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset);
+
+/// Throws Stop.
+std::shared_ptr<const Plugin> describe_host_pack(const HostPack& pack);
 
 /// Runs `work`, and turns whatever it throws into a problem.
 void report_failures(std::vector<Problem>& problems, const std::function<void()>& work);

@@ -70,10 +70,15 @@ std::shared_ptr<Plugin> describe_plugin(const opw_plugin& description) {
   }
   const opw_plugin whole = sized_copy(&description);
   if (whole.name == nullptr || whole.describe == nullptr) unusable("its description has no name or no function");
+  return describe_plugin(whole.name, whole.describe);
+}
+
+std::shared_ptr<Plugin> describe_plugin(const std::string& name,
+                                        const std::function<const char*(const opw_api*, opw_pack*)>& describe) {
   auto plugin = std::make_shared<Plugin>();
-  plugin->name = whole.name;
+  plugin->name = name;
   opw_pack pack{plugin.get(), {}};
-  const char* problem = whole.describe(&host_api(), &pack);
+  const char* problem = describe(&host_api(), &pack);
   if (!pack.problem.empty()) unusable(pack.problem);
   if (problem != nullptr) unusable(cat("it failed while registering: ", problem));
   return plugin;

@@ -44,9 +44,11 @@ struct Plugin {
   [[nodiscard]] const Entry* find(opw_entry_kind kind) const;
 };
 
-/// Both throw Stop, saying why the plugin cannot be used.
+/// These throw Stop, saying why the plugin cannot be used.
 std::shared_ptr<Plugin> load_plugin(const std::filesystem::path& path);
 std::shared_ptr<Plugin> describe_plugin(const opw_plugin& description);
+std::shared_ptr<Plugin> describe_plugin(const std::string& name,
+                                        const std::function<const char*(const opw_api*, opw_pack*)>& describe);
 
 /// What opw_api::add does.
 opw_status add_entry(opw_pack* pack, const opw_entry* entry);
