@@ -5,7 +5,7 @@ from collections import Counter
 import onnx
 import pytest
 
-from helpers import BUILD, assert_all_pass, built, check, op_types, run, save
+from helpers import BUILD, assert_all_pass, built, check, op_types, run
 
 MICROSOFT = ("--pack", "microsoft")
 ATTENTION = {"MultiHeadAttention", "GroupQueryAttention"}
@@ -31,15 +31,8 @@ def test_deformable_convolution_is_one_node(out):
     assert op_types(check(program("cases.detection", "deform_conv2d"), out, opset=19)).count("DeformConv") == 2
 
 
-def test_roi_pool(tmp_path, out):
-    from torchvision.ops import roi_pool
-
-    from cases.detection import on_regions
-
-    saved = save(on_regions(lambda x, regions: roi_pool(x, regions, (3, 2), 0.5))(), tmp_path / "pool")
-    for opset in (9, 21):
-        assert op_types(check(saved, out, opset=opset)) == ["MaxRoiPool"]
-    assert "MaxRoiPool" in run("export", saved, "-o", out, "--opset", 22, status=1).stderr
+def test_roi_pool_is_one_node(out):
+    assert op_types(check(program("cases.detection", "roi_pool"), out, opset=9)) == ["MaxRoiPool"]
 
 
 @pytest.mark.parametrize("opset", [13, 18])
@@ -71,6 +64,8 @@ def test_microsoft_kernels_match_pytorch():
     [
         ("activations", 18, {"Gelu", "FastGelu", "BiasGelu", "QuickGelu"}),
         ("residual_norms", 9, {"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"}),
+        ("cross_attention", 18, {"MultiHeadAttention"}),
+        ("grouped_attention_with_cache", 18, {"MultiHeadAttention"}),
         ("decoder", 9, {"RotaryEmbedding", *ATTENTION}),
         ("triangles_and_samples", 13, {"GridSample", "Trilu"}),
         ("triangles_and_samples", 16, set()),
@@ -79,6 +74,11 @@ def test_microsoft_kernels_match_pytorch():
 def test_microsoft_nodes(out, name, opset, expected):
     model = check(program("cases.fusions", name), out, *MICROSOFT, opset=opset)
     assert {node.op_type for node in model.graph.node if node.domain} == expected
+
+
+def test_only_causal_masks_get_the_causal_kernel(out):
+    nodes = Counter(op_types(check(program("cases.fusions", "decoder"), out, *MICROSOFT)))
+    assert (nodes["GroupQueryAttention"], nodes["MultiHeadAttention"]) == (2, 2)
 
 
 @pytest.mark.parametrize("opset", [13, 18])

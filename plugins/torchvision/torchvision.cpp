@@ -26,14 +26,24 @@ std::pair<Value, Value> first_result_only(Context& cx, Value result) {
   return {result, {}};
 }
 
+/// [images, channels, height, width] with one row of channels for each place.
+Value table_of(Context& cx, Value images) {
+  const SymInt places = images.size(0) * images.size(2) * images.size(3);
+  return weave::reshape(cx, weave::move_axis(cx, images, 1, -1), {places, images.size(1)});
+}
+
+/// Each region's image, as [regions, 1, 1, 1, 1].
+Value image_of(Context& cx, Value rois) {
+  return weave::unsqueeze(cx, cx.cast(column(cx, rois, 0), i64), {1, 2, 3, 4});
+}
+
 /// Bilinear samples of [images, channels, height, width], with zeros all around. `image`, `y` and `x` broadcast, and
 /// the channels become one more axis after theirs.
 Value sample(Context& cx, Value images, Value image, Value y, Value x) {
   const Value padded = weave::pad(cx, images, {0, 0, 1, 1}, {0, 0, 2, 2});
   const SymInt height = padded.size(2);
   const SymInt width = padded.size(3);
-  const Value table =
-      weave::reshape(cx, weave::move_axis(cx, padded, 1, -1), {images.size(0) * height * width, images.size(1)});
+  const Value table = table_of(cx, padded);
   y = clamped(cx, y, -1, images.size(2));
   x = clamped(cx, x, -1, images.size(3));
   const Value top = cx.op("Floor", {y});
@@ -56,11 +66,10 @@ Value nms(Context& cx, Value boxes, Value scores, double threshold) {
   // A box whose corners are swapped overlaps nothing in torchvision, and ONNX would put them in order.
   const Value start = weave::slice(cx, boxes, 1, 0, 2);
   boxes = weave::concat(cx, {start, cx.op("Max", {start, weave::slice(cx, boxes, 1, 2, 4)})}, 1);
-  const Value kept =
-      cx.op("NonMaxSuppression",
-            {weave::unsqueeze(cx, boxes, {0}), weave::unsqueeze(cx, scores, {0, 1}), cx.ints(boxes.size(0)),
-             cx.tensor(Floats{std::min(threshold, 1.0)}, f32)},
-            {{"center_point_box", 0}});
+  const Value kept = cx.op("NonMaxSuppression",
+                           {weave::unsqueeze(cx, boxes, {0}), weave::unsqueeze(cx, scores, {0, 1}),
+                            cx.ints(boxes.size(0)), cx.tensor(Floats{std::min(threshold, 1.0)}, f32)},
+                           {{"center_point_box", 0}});
   return column(cx, cx.assume_shape(kept, {Arg(), 3}), 2);
 }
 
@@ -90,6 +99,12 @@ Value roi_align(Context& cx, Value x, Value rois, double scale, std::int64_t hei
   return roi_align_node(cx, x, rois, scale, height, width, samples, aligned ? "half_pixel" : "output_half_pixel");
 }
 
+/// The largest of some whole numbers, and at least 1.
+SymInt largest_count(Context& cx, Value counts) {
+  const Value all = weave::concat(cx, {weave::reshape(cx, counts, {-1}), cx.tensor(Ints{1}, counts.dtype())}, 0);
+  return cx.to_size(cx.cast(weave::reduce(cx, "ReduceMax", all, {0}, false), i64));
+}
+
 /// How the regions are cut into bins along one axis. Each tensor is [regions, 1, 1].
 struct Bins {
   SymInt count;
@@ -111,8 +126,7 @@ struct Bins {
       return;
     }
     samples = cx.op("Ceil", {size});
-    const Value counts = weave::concat(cx, {weave::reshape(cx, samples, {-1}), cx.tensor(Ints{1}, rois.dtype())}, 0);
-    most_samples = cx.to_size(cx.cast(weave::reduce(cx, "ReduceMax", counts, {0}, false), i64));
+    most_samples = largest_count(cx, samples);
   }
 
   /// [regions, bins, most samples]. A sample that is one too many, or too far outside, lies among the zeros.
@@ -128,22 +142,25 @@ Value roi_align_by_gather(Context& cx, Value x, Value rois, double scale, SymInt
                           std::int64_t samples, bool aligned) {
   const Bins rows(cx, rois, down, scale, height, samples, aligned);
   const Bins columns(cx, rois, across, scale, width, samples, aligned);
-  const Value image = weave::unsqueeze(cx, cx.cast(column(cx, rois, 0), i64), {1, 2, 3, 4});
-  const Value values = sample(cx, x, image, weave::unsqueeze(cx, rows.positions(cx, x.size(2)), {3, 4}),
+  const Value values = sample(cx, x, image_of(cx, rois), weave::unsqueeze(cx, rows.positions(cx, x.size(2)), {3, 4}),
                               weave::unsqueeze(cx, columns.positions(cx, x.size(3)), {1, 2}));
   const Value sums = weave::move_axis(cx, weave::reduce(cx, "ReduceSum", values, {2, 4}, false), -1, 1);
   return sums / weave::unsqueeze(cx, rows.divisor(cx) * columns.divisor(cx), {3});
 }
 
-// Position-sensitive: each bin reads a channel of its own.
+/// Position-sensitive pooling: of [regions, channels * bins, height, width], each bin keeps channels of its own.
+Value own_channels(Context& cx, Value pooled) {
+  const SymInt bins = pooled.size(2) * pooled.size(3);
+  const SymInt channels = pooled.size(1) / bins;
+  const Value squares = weave::reshape(cx, pooled, {pooled.size(0), channels, bins * bins});
+  const Value diagonals = cx.op("Gather", {squares, weave::iota(cx, bins) * (bins + 1)}, {{"axis", 2}});
+  return weave::reshape(cx, diagonals, {pooled.size(0), channels, pooled.size(2), pooled.size(3)});
+}
+
 std::pair<Value, Value> ps_roi_align(Context& cx, Value x, Value rois, double scale, SymInt height, SymInt width,
                                      std::int64_t samples) {
-  const SymInt bins = height * width;
-  const SymInt channels = x.size(1) / bins;
-  const Value all = cx.call("torchvision::roi_align", {x, rois, scale, height, width, samples, true});
-  const Value own = cx.op("Gather", {weave::reshape(cx, all, {rois.size(0), channels, bins * bins}), weave::iota(cx, bins) * (bins + 1)},
-                          {{"axis", 2}});
-  const Value result = weave::reshape(cx, own, {rois.size(0), channels, height, width});
+  const Value result =
+      own_channels(cx, cx.call("torchvision::roi_align", {x, rois, scale, height, width, samples, true}));
   if (samples > 0) return first_result_only(cx, result);
   // Unlike roi_align, it gives NaN for a region with no samples.
   const Value count = Bins(cx, rois, down, scale, height, samples, true).samples *
@@ -153,8 +170,63 @@ std::pair<Value, Value> ps_roi_align(Context& cx, Value x, Value rois, double sc
 
 std::pair<Value, Value> roi_pool(Context& cx, Value x, Value rois, double scale, std::int64_t height,
                                  std::int64_t width) {
-  const Value result = cx.op("MaxRoiPool", {x, rois}, {{"pooled_shape", Ints{height, width}}, {"spatial_scale", scale}});
+  const Value result =
+      cx.op("MaxRoiPool", {x, rois}, {{"pooled_shape", Ints{height, width}}, {"spatial_scale", scale}});
   return first_result_only(cx, cx.assume_shape(result, {rois.size(0), x.size(1), height, width}));
+}
+
+/// The whole cells that each bin covers along one axis. Each tensor is [regions, bins, 1].
+struct Cells {
+  Value first;
+  Value count;
+
+  /// A region's last cell counts `extra` times, and bins end at `limit`.
+  Cells(Context& cx, Value rois, std::int64_t axis, double scale, SymInt bins, int extra, SymInt limit) {
+    const auto edge = [&](std::int64_t index) {  // halves round away from 0
+      const Value at = weave::unsqueeze(cx, column(cx, rois, index), {1, 2}) * scale;
+      const Value below = cx.op("Floor", {at});
+      return where((at - below > 0.5) | ((at > 0) & ~(at - below < 0.5)), below + 1, below);
+    };
+    const Value start = edge(1 + axis);
+    const Value size = clamped(cx, edge(3 + axis) - start + extra, 1, {}) / bins;
+    const Value bin = ramp(cx, bins, 1, rois.dtype());
+    first = clamped(cx, cx.op("Floor", {bin * size}) + start, 0, limit);
+    count = clamped(cx, cx.op("Ceil", {(bin + 1) * size}) + start, 0, limit) - first;
+  }
+
+  /// [regions, bins, most cells], with `beyond` where a bin has no more.
+  [[nodiscard]] Value indices(Context& cx, SymInt beyond) const {
+    const Value step = ramp(cx, largest_count(cx, count), 0, count.dtype());
+    return cx.cast(where(step < count, first + step, beyond), i64);
+  }
+};
+
+/// Reduces the cells of each bin, and gives the result with their number. `neutral` leaves the reduction as it is.
+std::pair<Value, Value> pool_cells(Context& cx, Value x, Value rois, const Cells& rows, const Cells& columns,
+                                   const char* reduction, double neutral) {
+  const Value padded = weave::pad(cx, x, {0, 0, 0, 0}, {0, 0, 1, 1}, "constant", neutral);
+  const Value row = image_of(cx, rois) * padded.size(2) + weave::unsqueeze(cx, rows.indices(cx, x.size(2)), {3, 4});
+  const Value place = row * padded.size(3) + weave::unsqueeze(cx, columns.indices(cx, x.size(3)), {1, 2});
+  const Value pooled = weave::reduce(cx, reduction, cx.op("Gather", {table_of(cx, padded), place}), {2, 4}, false);
+  return {weave::move_axis(cx, pooled, -1, 1),
+          weave::unsqueeze(cx, rows.count * weave::move_axis(cx, columns.count, 1, 2), {1})};
+}
+
+std::pair<Value, Value> roi_pool_by_gather(Context& cx, Value x, Value rois, double scale, SymInt height,
+                                           SymInt width) {
+  const Cells rows(cx, rois, down, scale, height, 1, x.size(2));
+  const Cells columns(cx, rois, across, scale, width, 1, x.size(3));
+  const auto [maxima, cells] =
+      pool_cells(cx, x, rois, rows, columns, "ReduceMax", std::numeric_limits<float>::lowest());
+  return first_result_only(cx, where(cells > 0, maxima, 0));
+}
+
+// It never reads the last row or column.
+std::pair<Value, Value> ps_roi_pool(Context& cx, Value x, Value rois, double scale, SymInt height, SymInt width) {
+  const Cells rows(cx, rois, down, scale, height, 0, x.size(2) - 1);
+  const Cells columns(cx, rois, across, scale, width, 0, x.size(3) - 1);
+  const auto [sums, cells] = pool_cells(cx, x, rois, rows, columns, "ReduceSum", 0);
+  return first_result_only(cx, own_channels(cx, sums) / clamped(cx, cells, 1, {}));
 }
 
 // Deformable convolution
@@ -176,7 +248,9 @@ struct Deformation {
         groups(args[11].as<std::int64_t>()),
         offset_groups(args[12].as<std::int64_t>()) {}
 
-  static Ints pair_at(const Args& args, std::size_t i) { return {args[i].as<std::int64_t>(), args[i + 1].as<std::int64_t>()}; }
+  static Ints pair_at(const Args& args, std::size_t i) {
+    return {args[i].as<std::int64_t>(), args[i + 1].as<std::int64_t>()};
+  }
   [[nodiscard]] Sizes result_shape() const { return {x.size(0), weight.size(0), offset.size(2), offset.size(3)}; }
 };
 
@@ -210,21 +284,30 @@ Value deform_conv_by_gather(Context& cx, const AllArguments& arguments) {
   if (mask) values = values * weave::unsqueeze(cx, weave::reshape(cx, mask, places), {-1});
 
   const SymInt depth = weight.numel() / weight.size(0);
-  const Value patches = weave::reshape(cx, weave::move_axis(cx, values, -1, 1), {x.size(0), groups, depth, places[3] * places[4]});
+  const Value patches =
+      weave::reshape(cx, weave::move_axis(cx, values, -1, 1), {x.size(0), groups, depth, places[3] * places[4]});
   const Value filters = weave::reshape(cx, weight, {groups, weight.size(0) / groups, depth});
-  return weave::reshape(cx, cx.op("MatMul", {filters, patches}), conv.result_shape()) + weave::unsqueeze(cx, bias, {1, 2});
+  return weave::reshape(cx, cx.op("MatMul", {filters, patches}), conv.result_shape()) +
+         weave::unsqueeze(cx, bias, {1, 2});
 }
 
 void add_operators(Pack& pack) {
-  const std::string regions = "(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width";
+  const std::string regions =
+      "(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width";
   pack.op("torchvision::nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor").rule(since(10), nms);
   pack.op("torchvision::roi_align" + regions + ", int sampling_ratio, bool aligned) -> Tensor")
       .computes_in_float32()
       .rule(since(9), roi_align_by_gather)
       .rule(since(10), roi_align_unshifted)
       .rule(since(16), roi_align);
-  pack.op("torchvision::ps_roi_align" + regions + ", int sampling_ratio) -> (Tensor, Tensor)").rule(since(9), ps_roi_align);
-  pack.op("torchvision::roi_pool" + regions + ") -> (Tensor, Tensor)").rule(since(9), roi_pool);
+  pack.op("torchvision::ps_roi_align" + regions + ", int sampling_ratio) -> (Tensor, Tensor)")
+      .rule(since(9), ps_roi_align);
+  pack.op("torchvision::roi_pool" + regions + ") -> (Tensor, Tensor)")
+      .rule(since(9), roi_pool)
+      .rule(since(9), roi_pool_by_gather);
+  pack.op("torchvision::ps_roi_pool" + regions + ") -> (Tensor, Tensor)")
+      .computes_in_float32()
+      .rule(since(9), ps_roi_pool);
   pack.op("torchvision::deform_conv2d(Tensor input, Tensor weight, Tensor offset, Tensor mask, Tensor bias, "
           "SymInt stride_h, SymInt stride_w, SymInt pad_h, SymInt pad_w, SymInt dilation_h, SymInt dilation_w, "
           "SymInt groups, SymInt offset_groups, bool use_mask) -> Tensor")

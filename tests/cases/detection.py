@@ -3,6 +3,7 @@
 import torch
 from torch import nn, rand, randn, tensor
 from torchvision import ops
+
 from yardstick.suites.programs import Holder, case
 
 ODD_BOXES = tensor([[3, 3, 3.4, 3.2], [-9, -7, 4, 5], [10, 12, 40, 33], [9, 9, 2, 3], [2, 3, 9, 9], [5, 5, 5, 8]])
@@ -64,6 +65,8 @@ CASES = {
     "nms": suppression,
     "roi_align": on_regions(alignments),
     "ps_roi_align": on_regions(lambda x, r: [ops.ps_roi_align(x, r, (3, 2), 0.5, n) for n in (-1, 2)], 12),
+    "roi_pool": on_regions(lambda x, r: ops.roi_pool(x, r, (3, 2), 0.5)),
+    "ps_roi_pool": on_regions(lambda x, r: ops.ps_roi_pool(x, r, (3, 2), 0.5), 12),
     "deform_conv2d": deformation,
     "detection_head": detection_head,
 }

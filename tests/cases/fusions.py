@@ -4,6 +4,7 @@ import torch
 from torch import inf, rand, randn
 from torch.nn import functional as F
 from torch.nn.functional import scaled_dot_product_attention as attend
+
 from yardstick.suites.programs import case
 
 
@@ -66,8 +67,10 @@ def decoder(q, k, v, mask):
         return x.unsqueeze(2).expand(batch, 2, 2, length, width).reshape(batch, 4, length, width)
 
     keys, queries = at.view(1, 1, 1, -1), at.view(1, 1, -1, 1)
-    q, k, v = turned(q, angles), repeated(turned(k, angles[:1])), repeated(v)
-    return [attend(q, k, v, order & (keys > 0)) for order in (keys <= queries, keys <= queries + 1, queries <= keys)]
+    q, k = turned(q, angles), turned(k, angles[:1])
+    orders = (keys <= queries, keys <= queries + 1, queries <= keys)
+    padded = [attend(q, repeated(k), repeated(v), order & (keys > 0)) for order in orders]
+    return padded, attend(q, k, v, is_causal=True, enable_gqa=True)
 
 
 def triangles_and_samples():

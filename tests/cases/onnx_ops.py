@@ -1,7 +1,9 @@
 """torch.onnx.ops, against what PyTorch computes for them."""
 
+import torch
 from torch import rand, randint, randn
 from torch.onnx.ops import attention, rotary_embedding
+
 from yardstick.suites.programs import case
 
 PACKED = {"q_num_heads": 4, "kv_num_heads": 2}
@@ -21,6 +23,8 @@ def packed(x):
 
 
 def plain(q, k, v, mask):
+    for other in (k, v):
+        torch._check(other.size(0) == q.size(0))
     return (
         attention(q, k, v, is_causal=True)[0],
         attention(q, k, v, mask & mask[:, :, :, 1:2], scale=0.2)[0],

@@ -4,6 +4,7 @@ import torch
 import torch.ao.quantization.fx._decomposed
 from torch import int8, int16, int32, rand, randint, randn, tensor, uint8
 from torch.nn import functional as F
+
 from yardstick.suites.programs import Holder, case
 
 Q = torch.ops.quantized_decomposed
