@@ -192,6 +192,9 @@ void add_functions(Pack& pack) {
       pack.rule("aten::" + name, since(9), [of](Context& cx, Complex z) { return joined(cx, of(parts_of(cx, z))); });
     }
   };
+  // Unlike the others, these two take no real tensors.
+  pack.op("aten::_conj(Tensor(a) self) -> Tensor(a)");
+  unary_op(pack, "_conj_copy");
   function({"conj", "_conj", "_conj_copy", "conj_physical", "_conj_physical"}, conjugate);
   function({"square"}, squared);
   function({"reciprocal"}, reciprocal);

@@ -61,6 +61,16 @@ Value rrelu(Context& cx, Value x, double lower, double upper, bool training, con
   return rrelu_with_noise(cx, x, {}, lower, upper, training).first;
 }
 
+/// It writes the slopes to `noise` only while training.
+Arg rrelu_twin(Context& /*cx*/, const AllArguments& arguments) {
+  return arguments.items[4].as<bool>() ? Arg::tuple({"aten::rrelu_with_noise_functional", Args{"noise"}}) : Arg();
+}
+
+Value rrelu_leaving_noise(Context& cx, Value x, Value noise, double lower, double upper, bool training) {
+  if (training) decline("cannot write both to its input and to the noise");
+  return rrelu_with_noise(cx, x, noise, lower, upper, false).first;
+}
+
 }  // namespace
 
 void add_dropout(Pack& pack) {
@@ -86,6 +96,9 @@ void add_dropout(Pack& pack) {
   pack.op("aten::rrelu(Tensor self, " + settings + " -> Tensor").rule(since(9), rrelu);
   pack.op("aten::rrelu_with_noise_functional(Tensor self, Tensor noise, " + settings + " -> (Tensor, Tensor noise_out)")
       .rule(since(9), rrelu_with_noise);
+  pack.op("aten::rrelu_with_noise(Tensor self, Tensor(b!) noise, " + settings + " -> Tensor")
+      .twin(rrelu_twin)
+      .rule(since(9), rrelu_leaving_noise);
 }
 
 }  // namespace opweave::opset9

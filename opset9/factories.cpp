@@ -90,9 +90,13 @@ Value resize(Context& cx, Value x, const Sizes& shape, std::optional<std::string
   return weave::reshape(cx, weave::pad(cx, flatten(cx, x), {0}, {added}), shape);
 }
 
+Value resize_as(Context& cx, Value x, Value model, std::optional<std::string_view> format) {
+  return resize(cx, x, model.shape(), format);
+}
+
 /// resize_ changes no element: the tensor becomes a view of what it was, unless that was empty.
-Arg resize_twin(Context& /*cx*/, const AllArguments& /*arguments*/) {
-  return Arg::tuple({"weave::resized", Args{"self"}});
+Callback resize_twin(const char* view) {
+  return [view](Context&, const AllArguments&) { return Arg::tuple({view, Args{"self"}}); };
 }
 
 bool resized_aliases(Context& /*cx*/, const AllArguments& arguments) {
@@ -134,7 +138,7 @@ void add_factories(Pack& pack) {
   pack.op("weave::convert(Tensor self, ScalarType dtype) -> Tensor").rule(since(9), converted);
   pack.op("weave::assign(Tensor self, Tensor value) -> Tensor").rule(since(9), assign);
   pack.op("weave::positions(Tensor self) -> Tensor").rule(since(9), positions);
-  moves(pack, "weave::put(Tensor self, Tensor positions, Tensor values) -> Tensor", put, {0, 2});
+  pack.op("weave::put(Tensor self, Tensor positions, Tensor values) -> Tensor").rule(since(9), put);
 
   add_constant_factories(pack, 0,
                          "aten::zeros(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? "
@@ -190,9 +194,15 @@ void add_factories(Pack& pack) {
   pack.op("aten::resize(Tensor self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor")
       .rule(since(9), resize);
   pack.op("aten::resize_(Tensor(a!) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a!)")
-      .twin(resize_twin);
+      .twin(resize_twin("weave::resized"));
   pack.op("weave::resized(Tensor(a) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a)")
       .rule(since(9), resize)
+      .aliases_if(resized_aliases);
+  const std::string as_template = " self, Tensor the_template, *, MemoryFormat? memory_format=None) -> ";
+  pack.op("aten::resize_as(Tensor" + as_template + "Tensor").rule(since(9), resize_as);
+  pack.op("aten::resize_as_(Tensor(a!)" + as_template + "Tensor(a!)").twin(resize_twin("weave::resized_as"));
+  pack.op("weave::resized_as(Tensor(a)" + as_template + "Tensor(a)")
+      .rule(since(9), resize_as)
       .aliases_if(resized_aliases);
 }
 

@@ -22,7 +22,7 @@ void add_prims(Pack& pack) {
   forward(pack, "(Tensor self) -> Tensor", {
       "abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "ceil", "cos", "cosh", "digamma", "erf",
       "erfc", "exp", "exp2", "expm1", "floor", "isfinite", "lgamma", "log", "log10", "log1p", "log2", "neg",
-      "reciprocal", "round", "rsqrt", "sign", "signbit", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
+      "reciprocal", "round", "rsqrt", "sign", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
       "bessel_i0:i0", "bessel_i0e:special_i0e", "bessel_i1:special_i1", "bessel_i1e:special_i1e",
       "bessel_j0:special_bessel_j0", "bessel_j1:special_bessel_j1", "erf_inv:erfinv", "erfcx:special_erfcx",
       "ndtri:special_ndtri", "spherical_bessel_j0:special_spherical_bessel_j0"});

@@ -1,4 +1,6 @@
 // Random numbers. They have PyTorch's distributions, but come from the runtime's generator.
+#include <algorithm>
+
 #include "iteration.hpp"
 #include "sampling.hpp"
 
@@ -128,12 +130,24 @@ Value standard_gamma(Context& cx, Value x) {
 
 constexpr const char* placement = "Layout? layout=None, Device? device=None, bool? pin_memory=None";
 
+/// The overload that also takes a generator. PyTorch chooses it even for `generator=None`.
+std::string with_generator(std::string name) {
+  if (name.find('.') == std::string::npos) return name + ".generator";
+  return name.insert(std::min(name.find("_dtype"), name.size()), "_generator");
+}
+
 void add_factory(Pack& pack, const std::string& name, const std::string& parameters, const std::string& dtype,
                  const Callback& rule) {
   const std::string format = name.find("_like") == std::string::npos ? "" : ", MemoryFormat? memory_format=None";
-  pack.op("aten::" + name + "(" + parameters + ", *, ScalarType? dtype=" + dtype + ", " + placement + format +
-          ") -> Tensor")
-      .rule(since(9), rule);
+  const std::string options = "ScalarType? dtype=" + dtype + ", " + placement + format + ") -> Tensor";
+  const std::string op = "aten::" + name;
+  pack.op(op + "(" + parameters + ", *, " + options).rule(since(9), rule);
+  pack.op(with_generator(op) + "(" + parameters + ", *, Generator? generator, " + options)
+      .rule(since(9), [op, generator = std::ranges::count(parameters, ',') + 1](Context& cx, const AllArguments& all) {
+        Args others = all.items;
+        others.erase(others.begin() + generator);
+        return cx.call<Arg>(op.c_str(), others);
+      });
 }
 
 void add_factories(Pack& pack) {
@@ -157,6 +171,10 @@ void add_factories(Pack& pack) {
   add_factory(pack, "randint_like", "Tensor self, SymInt high", "None",
               [](Context& cx, Value x, SymInt high, Wanted dtype) {
                 return randint(cx, 0, high, x.shape(), dtype.value_or(x.dtype()));
+              });
+  add_factory(pack, "randint_like.Tensor", "Tensor self, Tensor high", "None",
+              [](Context& cx, Value x, Value high, Wanted dtype) {
+                return randint(cx, 0, cx.to_size(cast(high, i64)), x.shape(), dtype.value_or(x.dtype()));
               });
   add_factory(pack, "randint_like.low_dtype", "Tensor self, SymInt low, SymInt high", "None",
               [](Context& cx, Value x, SymInt low, SymInt high, Wanted dtype) {
@@ -189,7 +207,7 @@ void add_random(Pack& pack) {
       {"bernoulli.p(Tensor self, float p", bernoulli},
       {"bernoulli.Tensor(Tensor self, Tensor p", bernoulli},
       {"random(Tensor self", [](Context& cx, Value x) { return random(cx, x, 0, std::nullopt); }},
-      {"random.to(Tensor self, int to", [](Context& cx, Value x, SymInt to) { return random(cx, x, 0, to); }},
+      {"random.to(Tensor self, int to", [](Context& cx, Value x, SymInt to) { return cx.call("aten::random.from", {x, 0, to}); }},
       {"random.from(Tensor self, int from, int? to", random},
       {"multinomial(Tensor self, SymInt num_samples, bool replacement=False", multinomial}};
   for (const auto& [head, rule] : table) declare(pack, head).rule(since(9), rule);

@@ -112,14 +112,12 @@ void add_python_operators(Pack& pack) {
            [&row](Context& cx, const Scalar& a, const Scalar& b) { return compare(cx, row, a, b); });
   }
   for (const auto& [name, op] : {std::pair{"_operator::and_", "aten::bitwise_and.Tensor"},
-                                 {"_operator::or_", "aten::bitwise_or.Tensor"},
-                                 {"_operator::xor", "aten::bitwise_xor.Tensor"}}) {
+                                 {"_operator::or_", "aten::bitwise_or.Tensor"}}) {
     binary(name, [op = op](Context& cx, const Scalar& a, const Scalar& b) { return bitwise(cx, op, a, b); });
   }
   binary("_operator::pow", power);
   binary("_operator::lshift", [](Context& cx, SymInt a, SymInt b) { return a * power(cx, 2, max(b, 0)).as<SymInt>(); });
   binary("_operator::rshift", [](Context& cx, SymInt a, SymInt b) { return a / power(cx, 2, max(b, 0)).as<SymInt>(); });
-  unary("_operator::pos", "a", [](Context&, const Scalar& a) { return a; });
   unary("_operator::neg", "a", [](Context& cx, const Scalar& a) { return cx.call<Scalar>("_operator::mul", {a, -1}); });
   unary("torch::sym_not", "a", [](Context& cx, const Scalar& a) { return cx.to_number(~cx.tensor(a, boolean)); });
   unary("torch::sym_float", "a", [](Context& cx, const Scalar& a) { return cx.to_number(real(cx, a)); });

@@ -78,7 +78,7 @@ void add_keeping_dtype(Pack& pack) {
                                                    {{"round"}, unless_whole<round>},
                                                    {{"trunc", "fix"}, unless_whole<trunc>},
                                                    {{"frac"}, frac},
-                                                   {{"_conj_physical", "_conj_copy"}, identity}};
+                                                   {{"_conj_physical"}, identity}};
   for (const auto& [names, function] : table) {
     for (const char* name : names) unary_op(pack, name).rule(since(9), formula(function));
   }
@@ -86,7 +86,7 @@ void add_keeping_dtype(Pack& pack) {
 
 /// These return a real tensor itself.
 void add_identities(Pack& pack) {
-  for (const std::string name : {"positive", "real", "conj", "_conj", "resolve_conj", "resolve_neg"}) {
+  for (const std::string name : {"positive", "real", "conj", "resolve_conj", "resolve_neg"}) {
     pack.op("aten::" + name + "(Tensor(a) self) -> Tensor(a)").rule(since(9), formula(identity));
   }
   unary_op(pack, "conj_physical").rule(since(9), formula(identity)).aliases_if([](Context&, const Arg& x) {

@@ -116,6 +116,9 @@ void add_reshapes(Pack& pack) {
   };
   moves(pack, "weave::undo_reshape(Tensor base, Tensor view, Any? first=None, Any? second=None) -> Tensor",
         undo_reshape, {0, 1});
+  const auto keeps = [&](const char* schema) { return pack.op(schema).rule(since(9), unchanged); };
+  keeps("aten::alias_copy(Tensor self) -> Tensor");
+  keeps("aten::detach_copy(Tensor self) -> Tensor");
   for (Operator view : {
            view_and_copy(pack, "aten::view(Tensor(a) self, SymInt[] size) -> Tensor(a)",
                          "aten::view_copy(Tensor self, SymInt[] size) -> Tensor", reshape),
@@ -133,12 +136,10 @@ void add_reshapes(Pack& pack) {
                          "aten::squeeze_copy.dims(Tensor self, int[] dim) -> Tensor", squeeze_axes),
            view_and_copy(pack, "aten::unsqueeze(Tensor(a) self, int dim) -> Tensor(a)",
                          "aten::unsqueeze_copy(Tensor self, int dim) -> Tensor", unsqueeze),
-           view_and_copy(pack, "aten::alias(Tensor(a) self) -> Tensor(a)", "aten::alias_copy(Tensor self) -> Tensor",
-                         unchanged),
-           view_and_copy(pack, "aten::detach(Tensor(a) self) -> Tensor(a)", "aten::detach_copy(Tensor self) -> Tensor",
-                         unchanged),
-           moves(pack, "aten::lift_fresh(Tensor(a) self) -> Tensor(a)", unchanged),
-           moves(pack, "aten::contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(a)", unchanged)
+           keeps("aten::alias(Tensor(a) self) -> Tensor(a)"),
+           keeps("aten::detach(Tensor(a) self) -> Tensor(a)"),
+           keeps("aten::lift_fresh(Tensor(a) self) -> Tensor(a)"),
+           keeps("aten::contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(a)")
                .aliases_if(contiguous_aliases),
            moves(pack, "aten::_unsafe_view(Tensor self, SymInt[] size) -> Tensor", reshape).aliases_if(always_aliases),
            moves(pack, "aten::view_as(Tensor(a) self, Tensor other) -> Tensor(a)", reshape_as),

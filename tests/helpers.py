@@ -1,15 +1,19 @@
 """What the end-to-end tests share. They run the command that OPWEAVE names, by default the release build's."""
 
+import functools
 import hashlib
+import json
 import os
+import re
+import shlex
 import subprocess
 import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from yardstick import isolate
 from yardstick.__main__ import load_suite, make_case, one_line, warm_up
-from yardstick.exporters import Refused
-from yardstick.exporters import opweave as export_with_opweave
 from yardstick.judge import Verdict, judge
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -71,6 +75,7 @@ def built(suite, names=None):
     sources.append(
         ROOT / "tests" / (suite.replace(".", "/") + ".py" if "." in suite else f"yardstick/suites/{suite}.py")
     )
+    sources += [path for path in sorted(ROOT.glob("tests/cases/_*.py")) if f".{path.stem} " in sources[-1].read_text()]
     digest = hashlib.sha256(torch.__version__.encode() + b"".join(path.read_bytes() for path in sources))
     folder = CASE_CACHE / f"{suite}-{digest.hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,44 +86,82 @@ def built(suite, names=None):
             program.with_suffix(".npz").rename(folder / f"{name}.npz")
             program.rename(folder / f"{name}.pt2")
 
+    def build_all(missing):
+        load_suite(suite)  # Once for all cases, and not in the tests' process: `operators` changes PyTorch's settings.
+        return "\n".join(f"{n}: {one_line(str(error))}" for n, error in isolate.each(build, missing, JOBS) if error)
+
     if missing := [name for name in names if not (folder / f"{name}.pt2").exists()]:
         warm_up()
-        errors = [f"{name}: {one_line(str(error))}" for name, error in isolate.each(build, missing, JOBS) if error]
-        assert not errors, "PyTorch could not run or capture:\n" + "\n".join(errors)
+        [(_, errors)] = isolate.each(build_all, [missing], 1)
+        assert not errors, f"PyTorch could not run or capture:\n{errors}"
     return {name: folder / f"{name}.pt2" for name in names}
 
 
+@functools.cache
+def operators(opset):
+    """What `opweave ops` lists."""
+    return json.loads(run("ops", "--json", "--opset", opset).stdout)
+
+
+def rules_in(log):
+    """The rules and expansions that a verbose export used, each as "rule aten::relu of opset9, since 9"."""
+    return frozenset(re.findall(r"^\[\d+ ms\] used the (.*)$", log, re.MULTILINE))
+
+
+@dataclass
+class Outcome(Verdict):
+    rules: frozenset = frozenset()
+
+
+def outcome(program, out, opset, flags):
+    """A refusal that blames a pack or opweave itself counts as a crash."""
+    flags = [*flags, *shlex.split(os.environ.get("OPWEAVE_FLAGS", ""))]
+    done = run("export", program, "-o", out, "--opset", opset, "-v", *flags, status=None, errors="replace")
+    if done.returncode == 0:
+        return Outcome(**vars(judge(out, program.with_suffix(".npz"), opset)), rules=rules_in(done.stderr))
+    said = re.sub(r"^\[\d+ ms\] .*\n", "", done.stderr, flags=re.MULTILINE)
+    if done.returncode == 1 and said and not out.exists() and not re.search("faulty-pack|internal-error", said):
+        return Outcome("refused", said)
+    return Outcome("crash", f"exit status {done.returncode}: {said}")
+
+
 def verdicts(program, opsets, flags=()):
-    """The yardstick's verdict at each opset. A refusal that blames a pack or opweave itself counts as a crash."""
+    """The yardstick's verdict at each opset, with the rules that were used."""
     found = {}
     for opset in opsets:
         with tempfile.TemporaryDirectory() as scratch:
-            out = Path(scratch) / "model.onnx"
-            try:
-                export_with_opweave(program, out, opset, None, *flags)
-            except Refused as refusal:
-                at_fault = "faulty-pack" in str(refusal) or "internal-error" in str(refusal)
-                found[opset] = Verdict("crash" if at_fault else "refused", str(refusal))
-            else:
-                found[opset] = judge(out, program.with_suffix(".npz"), opset)
+            found[opset] = outcome(program, Path(scratch) / "model.onnx", opset, flags)
     return found
 
 
-def assert_all_pass(programs, opsets, first_opset=None, flags=()):
-    """Every program passes at every opset, but may be refused below its `first_opset`, at which it is tried too."""
-    first_opset = first_opset or {}
+@functools.cache
+def warm_up_judge():
+    """Pays for the start of onnx and onnxruntime once, before forking."""
+    verdicts(sample("conv_bn"), [18])
 
-    def work(name):
-        first = {first_opset.get(name, 0)} & set(range(min(opsets), max(opsets)))
-        return verdicts(programs[name], sorted({*opsets, *first}), flags)
 
+def assert_each_passes(programs, opsets_of, first_opset=None, flags=()):
+    """Every program passes at its own opsets, from its `first_opset` on. Returns the rules that were used, by opset."""
     assert programs
-    failures = []
-    for name, found in isolate.each(work, programs, JOBS):
+    warm_up_judge()
+    failures, used = [], defaultdict(set)
+    for name, found in isolate.each(lambda name: verdicts(programs[name], opsets_of(name), flags), programs, JOBS):
         if isinstance(found, Exception):
             failures.append(f"{name}: {one_line(str(found))}")
             continue
         for opset, verdict in found.items():
-            if verdict.kind != "pass" and not (verdict.kind == "refused" and opset < first_opset.get(name, 0)):
+            used[opset] |= verdict.rules
+            if verdict.kind != "pass" and not (verdict.kind == "refused" and opset < (first_opset or {}).get(name, 0)):
                 failures.append(f"{name} at opset {opset}: {verdict.kind}: {one_line(verdict.detail)}")
     assert not failures, "\n" + "\n".join(sorted(failures))
+    return dict(used)
+
+
+def assert_all_pass(programs, opsets, first_opset=None, flags=()):
+    """Every program passes at every opset, but may be refused below its `first_opset`, at which it is tried too."""
+
+    def opsets_of(name):
+        first = {(first_opset or {}).get(name, 0)} & set(range(min(opsets), max(opsets)))
+        return sorted({*opsets, *first})
+
+    return assert_each_passes(programs, opsets_of, first_opset, flags)

@@ -12,10 +12,10 @@ def save_function(folder, function, *inputs):
     return folder / "program.pt2"
 
 
-def export_and_run(program, opset, *inputs):
+def export_and_run(program, opset, *inputs, flags=()):
     """The outputs, and what the export printed."""
     model = program.with_suffix(".onnx")
-    done = run("export", program, "-o", model, "--opset", opset)
+    done = run("export", program, "-o", model, "--opset", opset, *flags)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

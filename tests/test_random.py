@@ -1,11 +1,18 @@
 """Random operators draw from PyTorch's distributions."""
 
+import functools
+import tempfile
+from pathlib import Path
+
 import onnxruntime
-import pytest
 import torch
 from torch.nn import functional as F
 
+from cases._calls import recorded
+from helpers import rules_in
 from sessions import export_and_run, save_function
+
+aten = torch.ops.aten
 
 COUNT = 20_000
 WEIGHTS = [0.1, 0.0, 0.6, 0.3]
@@ -43,6 +50,22 @@ SAMPLERS = {
     "channel_dropout": lambda x: F.dropout1d(x.view(100, -1, 1).expand(-1, -1, 3), 0.5).sum(2).flatten(),
     "alpha_dropout": lambda x: F.alpha_dropout(x, 0.2, training=True).round(decimals=3),
     "rrelu": lambda x: F.rrelu(-x, training=True),
+    "rrelu_noise": lambda x: (noise := x.clone(), aten.rrelu_with_noise(-x, noise, 0.1, 0.4, True))[0],
+    "normal_of_means": lambda x: torch.normal(x * 3, 2.0),
+    "normal_of_deviations": lambda x: torch.normal(1.0, x * 2),
+    "bernoulli_of_number": lambda x: torch.bernoulli(x, 0.3),
+    "bernoulli_of_tensor": lambda x: x.clone().bernoulli_(x * 0.6),
+    # With `generator`, even None, PyTorch takes another overload, whose rule calls the plain one.
+    "rand_generator": lambda x: torch.rand(COUNT, generator=None),
+    "randn_generator": lambda x: torch.randn(COUNT, generator=None, dtype=torch.float64),
+    "rand_like_generator": lambda x: aten.rand_like.generator(x, generator=None),
+    "randn_like_generator": lambda x: aten.randn_like.generator(x, generator=None),
+    "randint_generator": lambda x: torch.randint(7, (COUNT,), generator=None),
+    "randint_low_generator": lambda x: torch.randint(2, 7, (COUNT,), generator=None, dtype=torch.int32),
+    "randint_like_generator": lambda x: aten.randint_like.generator(x, 4, generator=None),
+    "randint_like_low_generator": lambda x: aten.randint_like.low_generator_dtype(x, -2, 4, generator=None),
+    "randint_like_tensor": lambda x: recorded(aten.randint_like.Tensor_generator, x.clone, x, x[0].long() * 6, generator=None),
+    "randperm_generator": lambda x: (torch.randperm(COUNT, generator=None) - torch.arange(COUNT)).abs(),
 }
 
 
@@ -57,20 +80,27 @@ def sample_all(x):
     return [sampler(x) for sampler in SAMPLERS.values()]
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return save_function(tmp_path_factory.mktemp("random"), sample_all, torch.ones(COUNT))
+@functools.cache
+def check_distributions():
+    """Returns the rules that were used, by opset."""
+    used = {}
+    with tempfile.TemporaryDirectory() as folder:
+        program = save_function(Path(folder), sample_all, torch.ones(COUNT))
+        for opset in (9, 10, 12, 21):
+            torch.manual_seed(0)
+            onnxruntime.set_seed(0)
+            results, messages = export_and_run(program, opset, torch.ones(COUNT), flags=["-v"])
+            assert "training mode" in messages
+            for name, got, want in zip(SAMPLERS, results, sample_all(torch.ones(COUNT)), strict=True):
+                assert (got.dtype, got.shape) == (want.dtype, want.shape), (name, opset)
+                # Equal distributions exceed this once in 100,000 tries.
+                assert distance(got, want) < 0.025, (name, opset)
+            used[opset] = rules_in(messages)
+    return used
 
 
-@pytest.mark.parametrize("opset", [9, 10, 12, 21])
-def test_distributions(program, opset):
-    torch.manual_seed(0)
-    onnxruntime.set_seed(0)
-    results, messages = export_and_run(program, opset, torch.ones(COUNT))
-    assert "training mode" in messages
-    for name, got, want in zip(SAMPLERS, results, sample_all(torch.ones(COUNT)), strict=True):
-        assert (got.dtype, got.shape) == (want.dtype, want.shape), name
-        assert distance(got, want) < 0.025, name  # equal distributions exceed this once in 100,000 tries
+def test_distributions():
+    check_distributions()
 
 
 def test_randperm_has_each_number_once(tmp_path):

@@ -53,6 +53,13 @@ fs::path path_in(const Place& place) {
   return path != nullptr ? *path : fs::path();
 }
 
+/// The ONNX operators that a target may lack, as the packs can build them from others.
+std::string expansions_line(const Registry& registry) {
+  std::set<std::string> names;
+  for (const Entry* entry : registry.all(OPW_ENTRY_EXPANSION)) names.insert(entry->name);
+  return "the packs can expand " + join(std::vector(names.begin(), names.end()), ", ");
+}
+
 /// A model that is written but not committed, with all that the file refers to.
 struct Result {
   Program program;
@@ -135,6 +142,7 @@ class ExportRun {
     report_.opset = conversion.target->opset();
     log(cat("lowered to opset ", report_.opset, " for the profile '", exporter_.profile.name, "'"));
     if (callbacks_.log) {
+      log(expansions_line(*exporter_.registry));
       for (const std::string& line : usage_lines(lowered)) log(line);
     }
     if (conversion.ok()) {
