@@ -207,7 +207,8 @@ void add_random(Pack& pack) {
       {"bernoulli.p(Tensor self, float p", bernoulli},
       {"bernoulli.Tensor(Tensor self, Tensor p", bernoulli},
       {"random(Tensor self", [](Context& cx, Value x) { return random(cx, x, 0, std::nullopt); }},
-      {"random.to(Tensor self, int to", [](Context& cx, Value x, SymInt to) { return cx.call("aten::random.from", {x, 0, to}); }},
+      {"random.to(Tensor self, int to",
+       [](Context& cx, Value x, SymInt to) { return cx.call("aten::random.from", {x, 0, to}); }},
       {"random.from(Tensor self, int from, int? to", random},
       {"multinomial(Tensor self, SymInt num_samples, bool replacement=False", multinomial}};
   for (const auto& [head, rule] : table) declare(pack, head).rule(since(9), rule);

@@ -111,8 +111,8 @@ void add_python_operators(Pack& pack) {
     binary(std::string("_operator::") + row.name,
            [&row](Context& cx, const Scalar& a, const Scalar& b) { return compare(cx, row, a, b); });
   }
-  for (const auto& [name, op] : {std::pair{"_operator::and_", "aten::bitwise_and.Tensor"},
-                                 {"_operator::or_", "aten::bitwise_or.Tensor"}}) {
+  for (const auto& [name, op] :
+       {std::pair{"_operator::and_", "aten::bitwise_and.Tensor"}, {"_operator::or_", "aten::bitwise_or.Tensor"}}) {
     binary(name, [op = op](Context& cx, const Scalar& a, const Scalar& b) { return bitwise(cx, op, a, b); });
   }
   binary("_operator::pow", power);

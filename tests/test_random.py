@@ -64,7 +64,9 @@ SAMPLERS = {
     "randint_low_generator": lambda x: torch.randint(2, 7, (COUNT,), generator=None, dtype=torch.int32),
     "randint_like_generator": lambda x: aten.randint_like.generator(x, 4, generator=None),
     "randint_like_low_generator": lambda x: aten.randint_like.low_generator_dtype(x, -2, 4, generator=None),
-    "randint_like_tensor": lambda x: recorded(aten.randint_like.Tensor_generator, x.clone, x, x[0].long() * 6, generator=None),
+    "randint_like_tensor": lambda x: recorded(
+        aten.randint_like.Tensor_generator, x.clone, x, x[0].long() * 6, generator=None
+    ),
     "randperm_generator": lambda x: (torch.randperm(COUNT, generator=None) - torch.arange(COUNT)).abs(),
 }
 

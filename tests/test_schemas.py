@@ -15,7 +15,7 @@ from yardstick.suites.programs import case
 # Python's own functions, PyTorch's control flow and our building blocks, none of which has a schema in PyTorch.
 WITHOUT_SCHEMAS = {"_operator", "math", "torch", "torch_nn", "higher_order", "transformers", "weave"}
 # These register their operators when they are imported.
-LIBRARIES = ("torchvision", "torch.ao.quantization.fx._decomposed")
+LIBRARIES = ("torchvision", "torch.ao.quantization.fx._decomposed", "torch.onnx.ops")
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,9 @@ def declared():
 def test_declared_schemas_are_pytorchs(schemas):
     ours = {name: schema for name, schema in declared().items() if name.split("::")[0] not in WITHOUT_SCHEMAS}
     assert len(ours) > 1000
-    differing = [f"{text}\n  PyTorch: {schemas.get(op)}" for op, text in ours.items() if text not in schemas.get(op, [])]
+    differing = [
+        f"{text}\n  PyTorch: {schemas.get(op)}" for op, text in ours.items() if text not in schemas.get(op, [])
+    ]
     assert not differing, "\n" + "\n".join(differing)
 
 

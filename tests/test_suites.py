@@ -1,10 +1,11 @@
 """Exports whole suites, and has the yardstick compare the results with PyTorch. scripts/sweep does the rest."""
 
+import functools
 import importlib
 
 import pytest
 
-from helpers import ROOT, SAMPLES, assert_all_pass, built
+from helpers import ROOT, SAMPLES, assert_all_pass, assert_each_passes, built
 
 # Both sides of the changes at 10, 11, 13 and 18, and the newest.
 OPSETS = (9, 10, 11, 12, 13, 17, 18, 26)
@@ -19,14 +20,38 @@ def test_samples_pass_at_every_opset(version):
     assert_all_pass({path.stem: path for path in (SAMPLES / version).glob("*.pt2")}, range(9, 27))
 
 
+# Each check runs once, and returns the rules that it used, by opset, for test_every_rule.py.
+
+
+@functools.cache
+def check_family(family):
+    suite = f"cases.{family}"
+    return assert_all_pass(built(suite), OPSETS, getattr(importlib.import_module(suite), "FIRST_OPSET", None))
+
+
+@functools.cache
+def check_programs():
+    return assert_all_pass(built("programs"), OPSETS, PROGRAMS_FIRST_OPSET)
+
+
+@functools.cache
+def check_operator_slice():
+    rows = [line.split() for line in (ROOT / "tests/operator_slice.txt").read_text().splitlines() if line[0] != "#"]
+    opsets = {name: [int(opset) for opset in listed] for name, *listed in rows}
+    return assert_each_passes(built("operators", opsets), opsets.get)
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_rules(family):
-    suite = f"cases.{family}"
-    assert_all_pass(built(suite), OPSETS, getattr(importlib.import_module(suite), "FIRST_OPSET", None))
+    check_family(family)
 
 
 def test_programs():
-    assert_all_pass(built("programs"), OPSETS, PROGRAMS_FIRST_OPSET)
+    check_programs()
+
+
+def test_operator_slice():
+    check_operator_slice()
 
 
 def test_models():

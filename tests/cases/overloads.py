@@ -108,7 +108,11 @@ def histograms(x, v):
 
 def linear_algebra(x, y, v, w, square, ints, number):
     regular, tolerance = square + 4 * torch.eye(4), number.abs() * 1e-4
-    yield each("det inverse slogdet", regular), one("matrix_power", regular, -2), one("linalg_cond.p_str", regular, "fro")
+    yield (
+        each("det inverse slogdet", regular),
+        one("matrix_power", regular, -2),
+        one("linalg_cond.p_str", regular, "fro"),
+    )
     yield one("_linalg_det", regular)[0], one("_linalg_slogdet", regular)[:2], one("_linalg_solve_ex", regular, x.T)[0]
     yield one("_cholesky_solve_helper", x.T, regular.tril(), False), one("orgqr", x.T, v[:2])
     yield [values for values, _ in each("linalg_eigh _linalg_eigh", square)]
@@ -147,7 +151,10 @@ def resizes(cube, image, volume):
 
 def norms(x, v, w, image):
     statistics = (image, v, w, w * 0.5, v.exp())
-    yield [results[0] for results in each("_batch_norm_no_update _native_batch_norm_legit_no_training", *statistics, 0.1, 1e-3)]
+    yield [
+        results[0]
+        for results in each("_batch_norm_no_update _native_batch_norm_legit_no_training", *statistics, 0.1, 1e-3)
+    ]
     yield one("_native_batch_norm_legit", *statistics, False, 0.1, 1e-3)[0]
     updated = one("_batch_norm_with_update_functional", *statistics, 0.1, 1e-3)
     yield updated[:3], updated[4:], one("_fused_rms_norm", x, [4], v, None)
@@ -215,7 +222,9 @@ def numbers(x, y, number, counts, ints):
         return recorded(op, unknown, *arguments)
 
     def truth(op, *arguments):
-        return whole(torch.sym_ite, recorded(op, lambda: counts.new_empty((), dtype=torch.bool).item(), *arguments), a, b)
+        return whole(
+            torch.sym_ite, recorded(op, lambda: counts.new_empty((), dtype=torch.bool).item(), *arguments), a, b
+        )
 
     found = [whole(op, b, a) for op in (operator.and_, operator.or_, operator.lshift, operator.rshift)]
     found += [whole(operator.neg, b)]

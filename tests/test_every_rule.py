@@ -1,0 +1,81 @@
+"""Every rule and expansion of the opset packs takes part in an export whose results are compared with PyTorch's."""
+
+import json
+import re
+from collections import Counter, defaultdict
+
+import pytest
+import torch
+
+import test_expansions
+import test_random
+import test_suites
+from helpers import EXAMPLE, assert_all_pass, operators, run, sample
+
+EVERY_OPSET = range(9, 27)
+DISPATCHED = frozenset(torch._C._dispatch_get_all_op_names())
+
+
+@pytest.fixture(scope="module")
+def used():
+    """By opset. The other modules keep their results, so nothing runs twice."""
+    found = defaultdict(set)
+    for part in (
+        *map(test_suites.check_family, test_suites.FAMILIES),
+        test_suites.check_programs(),
+        test_suites.check_operator_slice(),
+        *map(test_expansions.check_group, test_expansions.GROUPS),
+        test_random.check_distributions(),
+        assert_all_pass({"exposed": sample("conv_bn")}, [9], flags=["--expose", "conv2d"]),
+    ):
+        for opset, rules in part.items():
+            found[opset] |= rules
+    return found
+
+
+@pytest.fixture(scope="module")
+def opset_packs():
+    return {pack["name"] for pack in json.loads(run("packs", "--json").stdout) if pack["kind"] == "opset"}
+
+
+def can_run_in_a_saved_program(op):
+    """A call without results is dropped before any rule runs. What only TorchScript has is tested with its reader."""
+    space = op["name"].partition("::")[0]
+    only_torchscript = space == "prim" or (space == "aten" and op["name"] not in DISPATCHED)
+    return not only_torchscript and not op["schema"].endswith("-> ()")
+
+
+def rules_of(op, packs):
+    """As the log names them."""
+    forms = Counter()
+    for rule in op["rules"]:
+        name = f"rule {rule['op']} of {rule['pack']}, since {rule['since']}"
+        forms[name] += 1
+        if rule["pack"] in packs:
+            yield name + (f", form {forms[name]}" if forms[name] > 1 else "")
+
+
+def test_every_rule_is_used(used, opset_packs):
+    ops = [op for opset in EVERY_OPSET for op in operators(opset) if can_run_in_a_saved_program(op)]
+    rules = {rule for op in ops for rule in rules_of(op, opset_packs)}
+    assert len(rules) > 1000
+    unused = sorted(rules.difference(*used.values()))
+    assert not unused, "no test uses:\n" + "\n".join(unused)
+
+
+def test_every_expansion_is_used(used, out):
+    known = re.search("the packs can expand (.*)", run("export", EXAMPLE, "-o", out, "-v").stderr)[1].split(", ")
+    expanded = {rule.split()[1] for rules in used.values() for rule in rules if rule.startswith("expansion ")}
+    assert set(known) == expanded
+
+
+def test_every_operator_works_at_the_first_opset_that_lists_it(used, opset_packs):
+    """This is what makes the opsets of `opweave ops` and docs/operators.md true."""
+    first = {op["name"]: (opset, op) for opset in reversed(EVERY_OPSET) for op in operators(opset)}
+    unproven = [
+        f"{name} at opset {opset}"
+        for name, (opset, op) in sorted(first.items())
+        if op["pack"] in opset_packs and not name.startswith("weave::") and can_run_in_a_saved_program(op)
+        if used[opset].isdisjoint(rules_of(op, opset_packs))
+    ]
+    assert not unproven, "no test exports:\n" + "\n".join(unproven)
