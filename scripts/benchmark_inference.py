@@ -31,6 +31,13 @@ OPWEAVE = os.environ.get("OPWEAVE", Path(__file__).resolve().parent.parent / "bu
 LEAST_RUNS = 5
 
 
+def export_with_opweave(program: Path, out: Path, opset: int, flags: list[str]) -> None:
+    command = [str(part) for part in (OPWEAVE, "export", program, "-o", out, "--opset", opset, *flags)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+
+
 def export_with_pytorch(program: Path, out: Path, opset: int) -> None:
     with contextlib.redirect_stderr(io.StringIO()):
         torch.onnx.export(torch.export.load(program), f=out, opset_version=opset, dynamo=True, verbose=False)
@@ -79,11 +86,7 @@ def main() -> int:
             ours, data = Path(scratch) / "model.onnx", program.with_suffix(".npz")
             theirs = (args.keep or Path(scratch)) / f"{program.stem}.{args.opset}.onnx"
             theirs.parent.mkdir(parents=True, exist_ok=True)
-            subprocess.run(
-                [OPWEAVE, "export", program, "-o", ours, "--opset", str(args.opset), *packs],
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
+            export_with_opweave(program, ours, args.opset, packs)
             try:
                 if not theirs.exists():
                     export_with_pytorch(program, theirs, args.opset)
