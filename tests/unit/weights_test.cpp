@@ -9,6 +9,7 @@
 #include <random>
 
 #include "support/errors.hpp"
+#include "weights/scan.hpp"
 #include "weights/storage.hpp"
 
 namespace opweave::core {
@@ -223,6 +224,17 @@ TEST(Identity, HoldsForTheSameCutOfOneStorageOnly) {
   EXPECT_FALSE(identical(*sliced(plain, 0, 0, 32, 1), *sliced(plain, 0, 32, 32, 1)));
   EXPECT_FALSE(identical(*plain, *stored_tensor(storage_over(bytes), f32, {64, 64}, {64, 1}, 0)));
   EXPECT_FALSE(identical(*scaled(plain, 0, std::vector(64, 2.0)), *scaled(plain, 0, std::vector(64, 3.0))));
+}
+
+TEST(Scan, SeesEveryFiniteElementOfAViewAndNoOther) {
+  std::vector<double> values(300 * 300, 9);
+  values[0] = std::numeric_limits<double>::infinity();
+  values[1] = std::nan("");
+  values.back() = -10;
+  const TensorPtr turned = permuted(tensor_of_reals(f32, {300, 300}, values), {1, 0});
+  EXPECT_TRUE(has_finite_above(*turned, 9));
+  EXPECT_FALSE(has_finite_above(*turned, 10));
+  EXPECT_FALSE(has_finite_above(*sliced(turned, 0, 0, 299, 1), 9));
 }
 
 std::vector<double> through(DType dtype, const std::vector<double>& values) {

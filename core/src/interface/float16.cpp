@@ -13,6 +13,7 @@
 #include "support/text.hpp"
 #include "target/conformance.hpp"
 #include "target/schemas.hpp"
+#include "weights/scan.hpp"
 
 namespace opweave::core {
 namespace {
@@ -44,6 +45,7 @@ struct Fit {
 Fit fit_of(const Tensor& tensor) {
   constexpr std::int64_t chunk = 1 << 16;
   Fit fit;
+  if (tensor.numel() > 1 && !has_finite_above(tensor, largest_half)) return fit;  // as nearly every weight
   std::vector<float> numbers;
   for (std::int64_t first = 0; first < tensor.numel(); first += chunk) {
     numbers.resize(static_cast<std::size_t>(std::min(chunk, tensor.numel() - first)));

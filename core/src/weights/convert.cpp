@@ -195,6 +195,20 @@ void convert(DType from, const std::byte* in, DType to, std::byte* out, std::int
   }
 }
 
+bool any_finite_above(const std::byte* floats, std::int64_t count, float limit) {
+  // Magnitudes are ordered as their bits are, and integers vectorise better.
+  constexpr std::int32_t infinity = 0x7F800000;
+  const auto limit_bits = std::bit_cast<std::int32_t>(limit);
+  int found = 0;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(count); ++i) {
+    std::int32_t bits = 0;
+    std::memcpy(&bits, floats + (i * sizeof(bits)), sizeof(bits));
+    bits &= std::numeric_limits<std::int32_t>::max();
+    found |= static_cast<int>(bits > limit_bits) & static_cast<int>(bits < infinity);
+  }
+  return found != 0;
+}
+
 void scale(DType dtype, std::byte* data, std::int64_t count, double factor) {
   if (dtype == f64) {
     multiply(data, count, factor);

@@ -17,6 +17,8 @@ void convert(DType from, const std::byte* in, DType to, std::byte* out, std::int
 /// Multiplies floats in place. Narrow ones are computed in float32.
 void scale(DType dtype, std::byte* data, std::int64_t count, double factor);
 
+bool any_finite_above(const std::byte* floats, std::int64_t count, float limit);
+
 /// One axis of a copy. Strides count elements.
 struct CopyAxis {
   std::int64_t size;

@@ -11,6 +11,11 @@ namespace opweave::core {
 /// The most that a recipe reads from its operand at once. It fits the processor's second cache.
 inline constexpr std::int64_t staging_bytes = 256 << 10;
 
+/// How many elements to read into a buffer at once.
+inline std::int64_t staged_elements(const Tensor& tensor) {
+  return (tensor.is_scattered() ? 16 : 1) * staging_bytes / bytes_of(tensor.dtype());
+}
+
 constexpr std::size_t mix_hash(std::size_t hash, std::size_t more) { return (hash ^ more) * 0x9E3779B97F4A7C15U; }
 
 /// Throws Stop if a size is negative or the product is too large.
@@ -53,5 +58,8 @@ class Derived : public Tensor {
 /// The same as `converted`, but with the conversion before the transposition, where it needs no large buffer.
 /// Null unless `tensor` is a scattered view.
 TensorPtr converted_before_view(const Tensor& tensor, DType dtype);
+
+/// The same elements, with the axes in the order in which they are stored. Null unless `tensor` is a view.
+TensorPtr in_stored_order(const Tensor& tensor);
 
 }  // namespace opweave::core

@@ -27,11 +27,6 @@ void require_conversion_to(DType dtype) {
   if (!can_convert_to(dtype)) throw Decline(cat("cannot compute a constant of ", dtype));
 }
 
-/// How many elements to read into a buffer at once.
-std::int64_t staged_elements(const Tensor& tensor) {
-  return (tensor.is_scattered() ? 16 : 1) * staging_bytes / bytes_of(tensor.dtype());
-}
-
 class InMemory final : public Tensor {
  public:
   InMemory(DType dtype, Shape shape, std::vector<std::byte> bytes)

@@ -1,6 +1,7 @@
 // Recipes that rearrange: each is one set of strides over the elements of another tensor, or of a storage.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 #include "support/errors.hpp"
@@ -232,6 +233,17 @@ TensorPtr converted_before_view(const Tensor& tensor, DType dtype) {
   Layout layout = view->layout();
   layout.base = converted(layout.base, dtype);
   return std::make_shared<View>(std::move(layout));
+}
+
+TensorPtr in_stored_order(const Tensor& tensor) {
+  const auto* view = dynamic_cast<const View*>(&tensor);
+  if (view == nullptr) return nullptr;
+  const Layout layout = view->layout();
+  Shape order(layout.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(),
+                    [&](std::int64_t axis) { return std::abs(layout.strides[static_cast<std::size_t>(axis)]); });
+  return permuted(std::make_shared<View>(layout), order);
 }
 
 TensorPtr reshaped(TensorPtr tensor, Shape shape) {
