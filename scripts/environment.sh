@@ -81,16 +81,18 @@ set_up() {
   export OPWEAVE=$root/build/release/bin/opweave PYTHONPATH=$root/tests OPWEAVE_JOBS=$jobs
 }
 
-# build PRESET [CMAKE_ARGUMENT...]: says nothing if there is nothing to do.
+# build PRESET [TARGET | -DVARIABLE=VALUE]...: says nothing if there is nothing to do.
 build() {
-  local preset=$1 folder=$root/build/$1
-  shift
+  local preset=$1 folder=$root/build/$1 argument settings=() targets=()
+  for argument in "${@:2}"; do
+    if [[ $argument == -* ]]; then settings+=("$argument"); else targets+=("$argument"); fi
+  done
   mkdir -p "$folder"
   (
     flock 9
-    if [[ ! -f $folder/build.ninja ]] || (($#)); then
-      cmake -S "$root" --preset "$preset" --log-level=WARNING "$@"
+    if [[ ! -f $folder/build.ninja ]] || ((${#settings[@]})); then
+      cmake -S "$root" --preset "$preset" --log-level=WARNING "${settings[@]}"
     fi
-    ninja -C "$folder" -j "$jobs" | sed -uE '/^ninja: (Entering|no work)|Re-checking globbed/d'
+    ninja -C "$folder" -j "$jobs" "${targets[@]}" | sed -uE '/^ninja: (Entering|no work)|Re-checking globbed/d'
   ) 9>"$folder.lock" >&2 </dev/null
 }

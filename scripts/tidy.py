@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the product's C++ files, but not again on one that was clean and has not changed since."""
+"""Runs clang-tidy on the C and C++ files of a build, but not again on one that was clean and has not changed since."""
 
 import argparse
 import functools
@@ -71,8 +71,7 @@ def main() -> int:
     commands: dict[Path, str] = {}
     for entry in json.loads((args.build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
-        left_out = file.is_relative_to(ROOT / "tests") or file.is_relative_to(args.build.resolve())
-        if not left_out and any(file.is_relative_to(path) for path in wanted):
+        if not file.is_relative_to(args.build.resolve()) and any(file.is_relative_to(path) for path in wanted):
             commands.setdefault(file, entry["command"])
 
     args.cache.mkdir(parents=True, exist_ok=True)

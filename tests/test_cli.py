@@ -155,6 +155,12 @@ def test_colour_only_on_a_terminal():
     assert "\x1b" not in run("export", "absent\x1b[2J.pt2", status=1).stderr
 
 
+def test_a_slow_export_has_a_progress_bar_only_on_a_terminal(out):
+    slow = ("export", EXAMPLE, "-o", out, "--plugin-dir", pack("interrupter"), "--pack", "interrupter")
+    assert re.search(rb"\rwriting \[[#.]+\] 0 of 0 MiB\r\x1b\[Kwrote ", on_terminal(*slow))
+    assert "writing" not in run(*slow).stderr
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_the_old_output_and_nothing_else(out, number):
     out.write_text("old")

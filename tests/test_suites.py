@@ -10,9 +10,7 @@ from helpers import ROOT, SAMPLES, assert_all_pass, assert_each_passes, built
 # Both sides of the changes at 10, 11, 13 and 18, and the newest.
 OPSETS = (9, 10, 11, 12, 13, 17, 18, 26)
 FAMILIES = sorted(path.stem for path in (ROOT / "tests/cases").glob("[!_]*.py"))
-PROGRAMS_FIRST_OPSET = {}
 MODELS = ("resnet18", "mobilenet_v3", "vit", "bert", "gpt2", "llama_decode_step", "t5", "lstm", "recommender")
-MODELS_FIRST_OPSET = {}
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in SAMPLES.glob("torch-*")))
@@ -31,7 +29,7 @@ def check_family(family):
 
 @functools.cache
 def check_programs():
-    return assert_all_pass(built("programs"), OPSETS, PROGRAMS_FIRST_OPSET)
+    return assert_all_pass(built("programs"), OPSETS)
 
 
 @functools.cache
@@ -55,4 +53,4 @@ def test_operator_slice():
 
 
 def test_models():
-    assert_all_pass(built("models", MODELS), (9, 13, 18, 26), MODELS_FIRST_OPSET)
+    assert_all_pass(built("models", MODELS), (9, 13, 18, 26))
