@@ -15,8 +15,8 @@ inline Value grid_sample_node(Context& cx, Value x, Value grid, std::string_view
       decline("there may be nothing to reflect in");
     }
   }
-  const Value y =
-      cx.op("GridSample", {x, grid}, {{"mode", mode}, {"padding_mode", padding}, {"align_corners", align_corners ? 1 : 0}});
+  const Value y = cx.op("GridSample", {x, grid},
+                        {{"mode", mode}, {"padding_mode", padding}, {"align_corners", align_corners ? 1 : 0}});
   Sizes shape = sizes_before(grid, -1);
   shape.insert(shape.begin() + 1, x.size(1));
   return cx.assume_shape(y, shape);

@@ -44,8 +44,9 @@ inline Args pool_node(Context& cx, const char* op, std::size_t outputs, Value x,
       decline("runtimes want less padding than the kernel's size");
     }
   }
-  return cx.ops(op, outputs, {x},
-                joined({{"kernel_shape", windows.kernel}, {"strides", windows.strides}, {"pads", windows.pads()}}, more));
+  return cx.ops(
+      op, outputs, {x},
+      joined({{"kernel_shape", windows.kernel}, {"strides", windows.strides}, {"pads", windows.pads()}}, more));
 }
 
 inline std::pair<Value, Value> max_pool_node(Context& cx, Value x, const Windows& windows, bool with_indices,

@@ -63,8 +63,8 @@ struct Iteration {
   Args stacked;
 };
 
-/// An ONNX Loop whose carried values keep their types. `body` gets the turn's number and them, and returns an Iteration.
-/// `count` may be none. Gives the last carried values, then the stacked ones.
+/// An ONNX Loop whose carried values keep their types. `body` gets the turn's number and them, and returns an
+/// Iteration. `count` may be none. Gives the last carried values, then the stacked ones.
 template <class Body>
 Args loop(Context& cx, const Arg& count, const Arg& start, const Args& initial, Body&& body) {
   std::vector<Type> types{{.dtype = i64, .shape = Args{}}, {.dtype = boolean, .shape = Args{}}};

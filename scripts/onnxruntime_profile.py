@@ -27,10 +27,7 @@ DTYPES = {
     "bfloat16": "bf16",
     "float": "f32",
     "double": "f64",
-    **{
-        f"float8{kind}": f"f8{kind}"
-        for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")
-    },
+    **{f"float8{kind}": f"f8{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")},
 }
 # No node of the graph needs a kernel for these, or their types are not tensors.
 SKIPPED = {
@@ -42,7 +39,7 @@ SKIPPED = {
     "SequenceMap",
 }
 # What a probe needs in order to load: required attributes, the inputs' shapes, and optional inputs that matter.
-ATTRIBUTES = {
+ATTRIBUTES: dict[str, dict[str, object]] = {
     "AveragePool": {"kernel_shape": [1, 1]},
     "DepthToSpace": {"blocksize": 1},
     "Einsum": {"equation": "...->..."},
@@ -69,23 +66,15 @@ Combination = tuple[str, ...]
 
 def elements(types: list[str]) -> list[str]:
     """The element types, among those that opweave has, of tensors and sequences."""
-    names = {
-        text.removeprefix("seq(").removeprefix("tensor(").rstrip(")") for text in types
-    }
+    names = {text.removeprefix("seq(").removeprefix("tensor(").rstrip(")") for text in types}
     return [name for name in DTYPES if name in names]
 
 
 def variables_of(schema: OpSchema) -> dict[str, list[str]]:
     """The type variables that leave a choice."""
     used = {formal.type_str for formal in [*schema.inputs, *schema.outputs]}
-    choices = {
-        c.type_param_str: elements(c.allowed_type_strs) for c in schema.type_constraints
-    }
-    return {
-        name: dtypes
-        for name, dtypes in choices.items()
-        if name in used and len(dtypes) > 1
-    }
+    choices = {c.type_param_str: elements(c.allowed_type_strs) for c in schema.type_constraints}
+    return {name: dtypes for name, dtypes in choices.items() if name in used and len(dtypes) > 1}
 
 
 def serves(kernel: runtime.opkernel.KernelDef, since: int) -> bool:
@@ -94,29 +83,19 @@ def serves(kernel: runtime.opkernel.KernelDef, since: int) -> bool:
     return first == since or first < since <= last < 2**31 - 1
 
 
-def listed(
-    schema: OpSchema, kernels: list[runtime.opkernel.KernelDef]
-) -> set[Combination]:
+def listed(schema: OpSchema, kernels: list[runtime.opkernel.KernelDef]) -> set[Combination]:
     combinations: set[Combination] = set()
     for kernel in kernels:
         if serves(kernel, schema.since_version):
-            limits = {
-                name: elements(types) for name, types in kernel.type_constraints.items()
-            }
-            choices = [
-                [d for d in ds if d in limits.get(name, ds)]
-                for name, ds in variables_of(schema).items()
-            ]
+            limits = {name: elements(types) for name, types in kernel.type_constraints.items()}
+            choices = [[d for d in ds if d in limits.get(name, ds)] for name, ds in variables_of(schema).items()]
             combinations.update(itertools.product(*choices))
     return combinations
 
 
 def probe(schema: OpSchema, opset: int, combination: Combination) -> onnx.ModelProto:
     """A model with one node of these dtypes."""
-    dtypes = {
-        c.type_param_str: (elements(c.allowed_type_strs) or ["float"])[0]
-        for c in schema.type_constraints
-    }
+    dtypes = {c.type_param_str: (elements(c.allowed_type_strs) or ["float"])[0] for c in schema.type_constraints}
     dtypes.update(zip(variables_of(schema), combination, strict=True))
 
     def code(formal: OpSchema.FormalParameter) -> int:
@@ -126,43 +105,27 @@ def probe(schema: OpSchema, opset: int, combination: Combination) -> onnx.ModelP
     required = [
         formal
         for formal in schema.inputs
-        if formal.option != OpSchema.FormalParameterOption.Optional
-        or formal.name in GIVEN.get(schema.name, [])
+        if formal.option != OpSchema.FormalParameterOption.Optional or formal.name in GIVEN.get(schema.name, [])
     ]
     shapes = SHAPES.get(schema.name, [None] * len(required))
-    inputs = [
-        helper.make_tensor_value_info(f.name, code(f), shape)
-        for f, shape in zip(required, shapes, strict=True)
-    ]
-    attributes = {
-        name: v
-        for name, v in ATTRIBUTES.get(schema.name, {}).items()
-        if name in schema.attributes
-    }
+    inputs = [helper.make_tensor_value_info(f.name, code(f), shape) for f, shape in zip(required, shapes, strict=True)]
+    attributes = {name: v for name, v in ATTRIBUTES.get(schema.name, {}).items() if name in schema.attributes}
     if "dtype" in schema.attributes:
         attributes["dtype"] = code(schema.outputs[0])
     count = max(schema.min_output, 1)
     outputs = [helper.make_empty_tensor_value_info(f"out{i}") for i in range(count)]
-    node = helper.make_node(
-        schema.name, [i.name for i in inputs], [o.name for o in outputs], **attributes
-    )
+    node = helper.make_node(schema.name, [i.name for i in inputs], [o.name for o in outputs], **attributes)
     graph = helper.make_graph([node], "probe", inputs, outputs)
-    return helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10
-    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
 
 def loads(model: onnx.ModelProto) -> bool:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    options.graph_optimization_level = (
-        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    )
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
-        runtime_session = runtime.InferenceSession(
-            options, model.SerializeToString(), False, False
-        )
+        runtime_session = runtime.InferenceSession(options, model.SerializeToString(), False, False)
         runtime_session.initialize_session(["CPUExecutionProvider"], [{}], set())
     except (
         runtime.Fail,
@@ -175,19 +138,13 @@ def loads(model: onnx.ModelProto) -> bool:
     return True
 
 
-def supported(
-    schema: OpSchema, opset: int, kernels: list[runtime.opkernel.KernelDef]
-) -> set[Combination]:
+def supported(schema: OpSchema, opset: int, kernels: list[runtime.opkernel.KernelDef]) -> set[Combination]:
     table = listed(schema, kernels)
     has_body = schema.has_function or schema.has_context_dependent_function
     found = set(table)
     for combination in set(itertools.product(*variables_of(schema).values())) - table:
-        as_float32 = tuple(
-            "float" if dtype == "float16" else dtype for dtype in combination
-        )
-        if (as_float32 in table or has_body) and loads(
-            probe(schema, opset, combination)
-        ):
+        as_float32 = tuple("float" if dtype == "float16" else dtype for dtype in combination)
+        if (as_float32 in table or has_body) and loads(probe(schema, opset, combination)):
             found.add(combination)
     return found
 
@@ -196,16 +153,10 @@ def condition(name: str, dtypes: set[str], choices: list[str]) -> str:
     """The shorter way to say that a variable is among `dtypes`."""
     inside = [DTYPES[d] for d in choices if d in dtypes]
     outside = [DTYPES[d] for d in choices if d not in dtypes]
-    return (
-        f" {name}={','.join(inside)}"
-        if len(inside) <= len(outside)
-        else f" {name}!={','.join(outside)}"
-    )
+    return f" {name}={','.join(inside)}" if len(inside) <= len(outside) else f" {name}!={','.join(outside)}"
 
 
-def denials(
-    variables: list[tuple[str, list[str]]], allowed: set[Combination]
-) -> Iterator[str]:
+def denials(variables: list[tuple[str, list[str]]], allowed: set[Combination]) -> Iterator[str]:
     """Conditions that together cover exactly the combinations that are not allowed."""
     if not allowed:
         yield ""
@@ -220,9 +171,7 @@ def denials(
             yield from (head + tail for tail in denials(rest, set(tails)))
 
 
-def lines_for(
-    op: str, versions: list[OpSchema], kernels: list[runtime.opkernel.KernelDef]
-) -> Iterator[str]:
+def lines_for(op: str, versions: list[OpSchema], kernels: list[runtime.opkernel.KernelDef]) -> Iterator[str]:
     opsets: dict[str, list[int]] = defaultdict(list)
     existing = []
     known: dict[tuple[int, ...], list[str]] = {}
@@ -252,15 +201,8 @@ def lines_for(
 
 
 def spans(numbers: list[int]) -> str:
-    runs = [
-        [n for _, n in run]
-        for _, run in itertools.groupby(
-            enumerate(numbers), lambda pair: pair[1] - pair[0]
-        )
-    ]
-    return ",".join(
-        f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs
-    )
+    runs = [[n for _, n in run] for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def generate() -> str:
@@ -274,11 +216,7 @@ def generate() -> str:
     for schema in onnx.defs.get_all_schemas_with_history():
         if not schema.domain and schema.name not in SKIPPED:
             schemas[schema.name].append(schema)
-    lines = [
-        line
-        for op in sorted(schemas)
-        for line in lines_for(op, schemas[op], kernels[op])
-    ]
+    lines = [line for op in sorted(schemas) for line in lines_for(op, schemas[op], kernels[op])]
     return PROFILE.read_text().partition(MARK)[0] + MARK + "".join(lines)
 
 

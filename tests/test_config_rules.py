@@ -3,6 +3,7 @@
 import onnx
 import pytest
 import torch
+
 from helpers import check, op_types, pack, run, save
 from yardstick.suites.programs import case
 

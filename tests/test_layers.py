@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+
 from helpers import built, check, op_types
 from yardstick.case import Fn
 

@@ -1,6 +1,7 @@
 """opweave packs --check."""
 
 import pytest
+
 from helpers import BUILD, pack, run
 
 

@@ -7,6 +7,7 @@ import subprocess
 
 import onnx
 import pytest
+
 from helpers import BUILD, ROOT, check, op_types, pack, run, sample
 
 EXAMPLES = ROOT / "custom_ops_examples"

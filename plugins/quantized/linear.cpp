@@ -37,7 +37,8 @@ Value stored_zero_point(Context& cx, const Grid& grid, DType dtype) {
   return cx.cast(grid.zero_point, dtype);
 }
 
-Value node(Context& cx, const char* op, Value x, const Grid& grid, DType levels, std::optional<std::int64_t> block = {}) {
+Value node(Context& cx, const char* op, Value x, const Grid& grid, DType levels,
+           std::optional<std::int64_t> block = {}) {
   const Axis axis = grid.axis ? Axis(x.axis(*grid.axis)) : Axis();
   return cx.call("weave::linear_quantization",
                  {op, x, cx.cast(grid.scale, f32), stored_zero_point(cx, grid, levels), axis, block});

@@ -29,7 +29,8 @@ Value quantize_tensor_in_open_range(Context& cx, Value x, Value scale, Value zer
                                     DType dtype) {
   if (!is_integer(dtype)) decline("needs a range that is fixed at export");
   const auto level = [&](Value limit) { return cx.cast(weave::reshape(cx, limit, {}), dtype); };
-  return weave::clip(cx, quantize(cx, x, uniform_grid(cx, scale, zero_point), Levels::of(dtype)), level(low), level(high));
+  return weave::clip(cx, quantize(cx, x, uniform_grid(cx, scale, zero_point), Levels::of(dtype)), level(low),
+                     level(high));
 }
 
 Grid channel_grid(Context& cx, Value scales, Optional zero_points, std::int64_t axis) {
@@ -52,7 +53,8 @@ Value quantize_runs(Context& cx, Value x, Value scales, Value zero_points, const
     return weave::reshape(cx, cx.cast(clamped(cx, q, levels.lowest, levels.highest), levels.dtype), shape);
   }
   if (!is_zero(zero_points)) {
-    x = weave::reshape(cx, cx.cast(rows, f32) + cx.cast(column(zero_points), f32) * cx.cast(column(scales), f32), shape);
+    x = weave::reshape(cx, cx.cast(rows, f32) + cx.cast(column(zero_points), f32) * cx.cast(column(scales), f32),
+                       shape);
   }
   return quantize_groups(cx, x, {scales}, levels, run);
 }
@@ -65,7 +67,9 @@ SymInt token_width(Value x, Value scales, Value zero_points) {
   return x.size(-1);
 }
 
-SymInt group_width(Value x, Value scales, SymInt group) { return scales.size(-1).is(1) ? min(group, x.size(-1)) : group; }
+SymInt group_width(Value x, Value scales, SymInt group) {
+  return scales.size(-1).is(1) ? min(group, x.size(-1)) : group;
+}
 
 Value quantize_tokens(Context& cx, Value x, Value scales, Value zero_points, std::int64_t low, std::int64_t high,
                       DType dtype) {
@@ -209,12 +213,14 @@ void add_decomposed(Pack& pack) {
   op("quantize_per_channel" + vectors + "int axis, " + levels + ") -> Tensor").rule(since(9), quantize_channels);
   op("dequantize_per_channel" + scales + "int axis, " + levels + out_dtype).rule(since(9), dequantize_channels);
   op("quantize_per_token" + vectors + levels + ") -> Tensor").rule(since(9), quantize_tokens);
-  op("dequantize_per_token" + vectors + levels + ", ScalarType output_dtype) -> Tensor").rule(since(9), dequantize_tokens);
+  op("dequantize_per_token" + vectors + levels + ", ScalarType output_dtype) -> Tensor")
+      .rule(since(9), dequantize_tokens);
   op("quantize_per_channel_group" + vectors + levels + ", int group_size) -> Tensor")
       .rule(since(9), quantize_channel_groups);
   op("dequantize_per_channel_group" + scales + levels + ", int group_size, ScalarType output_dtype) -> Tensor")
       .rule(since(9), dequantize_channel_groups);
-  op("fake_quant_per_channel" + vectors + "int axis, int quant_min, int quant_max) -> Tensor").rule(since(9), fake_channels);
+  op("fake_quant_per_channel" + vectors + "int axis, int quant_min, int quant_max) -> Tensor")
+      .rule(since(9), fake_channels);
 
   const std::string of_tensor =
       ".tensor(Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype) -> (Tensor, Tensor)";

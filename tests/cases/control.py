@@ -5,6 +5,7 @@ from torch import nn, randn, tensor
 from torch._higher_order_ops import map as map_rows
 from torch._higher_order_ops import scan, while_loop
 from torch.nn import functional as F
+
 from yardstick.suites.programs import Holder, case
 
 

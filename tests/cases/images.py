@@ -3,6 +3,7 @@
 import torch
 from torch import randn
 from torch.nn import functional as F
+
 from yardstick.suites.programs import case
 
 SIZES = [(2, 2, 9, 12), (3, 2, 10, 7), (2, 2, 14, 8)]

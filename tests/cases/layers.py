@@ -5,6 +5,7 @@ from math import inf, nan
 import torch
 from torch import nn, randint, randn, tensor
 from torch.nn import functional as F
+
 from yardstick.suites.programs import Holder, case
 
 aten = torch.ops.aten

@@ -52,7 +52,8 @@ Simpler simpler_form(const Site& site) {
 }
 
 Value* simplify(Builder& builder, const Node& node) {
-  Simpler simpler = simpler_form({node, builder.target(), [&](TensorPtr data) { return builder.constant(std::move(data)); }});
+  Simpler simpler =
+      simpler_form({node, builder.target(), [&](TensorPtr data) { return builder.constant(std::move(data)); }});
   if (!simpler.node) return simpler.value;
   simpler.node->outputs.clear();
   Value* result = builder.emit(std::move(*simpler.node), 1).front();

@@ -79,6 +79,9 @@ class ExportRun {
         callbacks_(callbacks),
         report_{.model = model_.string(), .opset = exporter.opset, .problems = exporter.problems} {}
 
+  ExportRun(const ExportRun&) = delete;
+  ExportRun& operator=(const ExportRun&) = delete;
+
   Report run() && {
     attempt([&] { read(); });
     attempt([&] { lower_program(); });

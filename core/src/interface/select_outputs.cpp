@@ -133,7 +133,8 @@ std::vector<Tap> results_of_node(const Program& program, const Steps& steps, con
              cat("cannot ", verb, " '", name, "': no module or value of that name computes anything", hint));
 }
 
-void add_taps(std::vector<Tap>& taps, const Program& program, const Steps& steps, const std::string& name, std::string_view verb) {
+void add_taps(std::vector<Tap>& taps, const Program& program, const Steps& steps, const std::string& name,
+              std::string_view verb) {
   std::vector<Tap> found = results_of_module(program, steps, name);
   if (found.empty() && !name.empty()) found = results_of_node(program, steps, name);
   if (found.empty()) reject_unknown(steps, name, verb);

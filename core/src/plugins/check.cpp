@@ -21,7 +21,8 @@ class Checker {
         check(entry);
       } catch (const std::runtime_error& error) {
         if (said_.insert(cat(entry.name, error.what())).second) {
-          problems_.push_back({.id = Diagnostic::faulty_pack, .message = cat(entry.name, ": ", error.what()), .op = entry.name});
+          problems_.push_back(
+              {.id = Diagnostic::faulty_pack, .message = cat(entry.name, ": ", error.what()), .op = entry.name});
         }
       }
     }
@@ -50,7 +51,8 @@ class Checker {
         return check_blacklist(entry);
       case OPW_ENTRY_PROMOTION:
         for (const std::string_view name : split(entry.text, " ,")) {
-          if (!schema_of(entry.name, "it promotes").index_of(name)) throw Fault(cat("it promotes '", name, "', which its schema lacks"));
+          if (!schema_of(entry.name, "it promotes").index_of(name))
+            throw Fault(cat("it promotes '", name, "', which its schema lacks"));
         }
         return;
       case OPW_ENTRY_INVERSE:
@@ -82,7 +84,8 @@ class Checker {
     for (const Entry* other : named_.find(entry.name)->entries) {
       if (other == &entry || other->kind != OPW_ENTRY_OPERATOR) continue;
       if (other->plugin == &pack_) throw Fault("it is declared twice");
-      if (other->text != entry.text) throw Fault(cat("the pack '", other->plugin->name, "' declares it otherwise, as ", other->text));
+      if (other->text != entry.text)
+        throw Fault(cat("the pack '", other->plugin->name, "' declares it otherwise, as ", other->text));
     }
   }
 
@@ -104,11 +107,13 @@ class Checker {
     bool runs = false;
     for (int opset = std::max(rule.since, lowest_opset); opset <= highest_opset; ++opset) {
       runs = runs || std::ranges::count(named_.rank(*named_.find(rule.name), rule.kind, opset).rules, &rule) > 0;
-      if (const std::string tie = as_found_.rank(*as_found_.find(rule.name), rule.kind, opset).tie; !tie.empty()) throw Fault(tie);
+      if (const std::string tie = as_found_.rank(*as_found_.find(rule.name), rule.kind, opset).tie; !tie.empty())
+        throw Fault(tie);
     }
     if (runs) return;
-    throw Fault(cat("its rule since opset ", rule.since, " can never run: ",
-                    rule.since > highest_opset ? cat("the highest opset is ", highest_opset) : "it is blacklisted at every opset"));
+    throw Fault(cat(
+        "its rule since opset ", rule.since, " can never run: ",
+        rule.since > highest_opset ? cat("the highest opset is ", highest_opset) : "it is blacklisted at every opset"));
   }
 
   void check_blacklist(const Entry& entry) {
@@ -120,8 +125,8 @@ class Checker {
       // Which rules emit it is not known before they run. An opset pack may have no use for the operator at all.
       require_onnx_operator(entry, "its blacklist entry cuts off nothing");
       replaced = pack_.find(OPW_ENTRY_COVERS) != nullptr || std::ranges::any_of(pack_.entries, [&](const Entry& rule) {
-        return rule.kind == OPW_ENTRY_RULE && rule.since >= entry.since;
-      });
+                   return rule.kind == OPW_ENTRY_RULE && rule.since >= entry.since;
+                 });
     }
     if (!replaced) throw Fault(cat("it is blacklisted from opset ", entry.since, " with no replacement"));
   }

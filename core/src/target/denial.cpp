@@ -169,7 +169,7 @@ void validate_values(const Condition& condition, Subject subject) {
 std::optional<Span> parse_span(std::string_view text) {
   const char* const end = text.data() + text.size();
   Span span{0, unbounded};
-  const auto first = std::from_chars(text.data(), end, span.first);
+  const auto first = std::from_chars(text.data(), text.data() + text.size(), span.first);
   if (first.ec != std::errc()) return std::nullopt;
   if (first.ptr == end) return Span{span.first, span.first};
   if (*first.ptr != '-') return std::nullopt;

@@ -7,7 +7,9 @@ namespace opweave::core::tidying {
 namespace {
 
 /// Two weights are one only if they are tied. Those that merely happen to be equal keep their own names.
-std::size_t key_of(const Tensor& data, bool weight) { return weight ? data.recipe_hash() ^ hash_of(data) * 31 : hash_of(data); }
+std::size_t key_of(const Tensor& data, bool weight) {
+  return weight ? data.recipe_hash() ^ hash_of(data) * 31 : hash_of(data);
+}
 
 bool is_tied(const Tensor& a, const Tensor& b) { return identical(a, b) && typeid(a) == typeid(b) && a.same_recipe(b); }
 

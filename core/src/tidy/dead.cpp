@@ -65,7 +65,8 @@ void mark_zero_signs(const Graph& graph, Marks& matters) {
     });
     // These tell the two zeros apart, by the sign of an infinity or by their bits.
     if (node.is("Div")) matters[node.inputs[1]->id] = true;
-    const bool reveals = is_any(node, {"BitCast", "Reciprocal"}) || (node.is("Pow") && !(only_element(node.inputs[1]) >= 0.0));
+    const bool reveals =
+        is_any(node, {"BitCast", "Reciprocal"}) || (node.is("Pow") && !(only_element(node.inputs[1]) >= 0.0));
     const bool erases = is_any(node, {"Abs", "Conv", "Exp", "Gemm", "MatMul", "Shape", "Sigmoid", "Softmax"});
     if (opaque || reveals || (!erases && any_marked(node.outputs, matters))) mark(node.inputs, matters);
   }

@@ -166,6 +166,7 @@ class Folder {
     reads.erase(nullptr);
     std::int64_t growth = 0;
     bool shares_weight = false;
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): the order changes no sum
     for (const auto& [value, count] : reads) {
       if (made.contains(value)) continue;
       const Result operand = result_of(value);
@@ -174,6 +175,7 @@ class Folder {
       shares_weight = shares_weight || (weight && count > 1);
       if (count == uses_.of(value)) growth -= operand.data->byte_count();
     }
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): likewise
     for (const Value* value : made) {
       if (uses_.of(value) > reads[value]) growth += results_.at(value).data->byte_count();
     }

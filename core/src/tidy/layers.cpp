@@ -25,8 +25,11 @@ const Node* layer_of(const Place& place, const Value* value) {
     const Node* layer = place.sole(value, op);
     if (layer == nullptr) continue;
     const Value* bias = layer->input(2);
-    const bool plain = is_floating(value->type.dtype) && layer->inputs[1]->is_constant() && real_of(*layer, "beta", 1) == 1;
-    return plain && value->rank() >= 2 && (*value->type.dims)[1].known() && (bias == nullptr || bias->is_constant()) ? layer : nullptr;
+    const bool plain =
+        is_floating(value->type.dtype) && layer->inputs[1]->is_constant() && real_of(*layer, "beta", 1) == 1;
+    return plain && value->rank() >= 2 && (*value->type.dims)[1].known() && (bias == nullptr || bias->is_constant())
+               ? layer
+               : nullptr;
   }
   return nullptr;
 }
@@ -94,7 +97,9 @@ std::string bias_name(const Node& layer) {
 
 Simpler absorb(const Place& place, const Node& layer, const Affine& affine) {
   const auto finite = [](double x) { return std::isfinite(x); };
-  const auto all_are = [](const std::vector<double>& numbers, double x) { return std::ranges::count(numbers, x) == std::ssize(numbers); };
+  const auto all_are = [](const std::vector<double>& numbers, double x) {
+    return std::ranges::count(numbers, x) == std::ssize(numbers);
+  };
   Value* weight = layer.inputs[1];
   const Value* bias = layer.input(2);
   const bool scales = !all_are(affine.scale, 1);
@@ -107,9 +112,11 @@ Simpler absorb(const Place& place, const Node& layer, const Affine& affine) {
     if (!own) return {};
     for (std::size_t i = 0; i < shift.size(); ++i) shift[i] += (*own)[i] * affine.scale[i];
   }
-  std::vector<Value*> inputs{layer.inputs[0], scales ? place.constants.add(scaled_weight(layer, affine.scale), weight->name) : weight};
+  std::vector<Value*> inputs{layer.inputs[0],
+                             scales ? place.constants.add(scaled_weight(layer, affine.scale), weight->name) : weight};
   if (bias != nullptr || !all_are(shift, 0)) {
-    inputs.push_back(place.constants.add(tensor_of_reals(weight->type.dtype, {std::ssize(shift)}, shift), bias_name(layer)));
+    inputs.push_back(
+        place.constants.add(tensor_of_reals(weight->type.dtype, {std::ssize(shift)}, shift), bias_name(layer)));
   }
   Simpler fused = place.propose(layer.op, std::move(inputs), layer.attributes);
   if (fused.node) fused.node->origin = layer.origin;
@@ -160,7 +167,8 @@ Simpler fuse_transposition(const Place& place) {
     inputs[index] = untransposed(inputs[index]);
     if (inputs[index] == nullptr) continue;
     const std::string flag = index == 0 ? "transA" : "transB";
-    return place.propose("Gemm", std::move(inputs), with(product.attributes, {flag, std::int64_t{product.integer(flag, 0) == 0 ? 1 : 0}}));
+    return place.propose("Gemm", std::move(inputs),
+                         with(product.attributes, {flag, std::int64_t{product.integer(flag, 0) == 0 ? 1 : 0}}));
   }
   return {};
 }
@@ -172,11 +180,15 @@ Simpler fuse_bias(const Place& place) {
     Value* bias = place.node.inputs[1 - index];
     const Node* product = place.sole(sum, "MatMul");
     if (product == nullptr) product = place.sole(sum, "Gemm");
-    if (product == nullptr || product->inputs.size() != 2 || product->inputs[0]->rank() != 2 || product->inputs[1]->rank() != 2) continue;
+    if (product == nullptr || product->inputs.size() != 2 || product->inputs[0]->rank() != 2 ||
+        product->inputs[1]->rank() != 2)
+      continue;
     // Gemm leaves out its bias when the sum is empty, in some runtimes.
     const auto& weight = product->inputs[1]->type.dims.value();
-    if (!bias->is_constant() || bias->rank() != 1 || sum->type != place.type() || core::product(weight).lowest() <= 0) continue;
-    Simpler fused = place.propose("Gemm", {product->inputs[0], product->inputs[1], bias}, with(product->attributes, {"beta", 1.0F}));
+    if (!bias->is_constant() || bias->rank() != 1 || sum->type != place.type() || core::product(weight).lowest() <= 0)
+      continue;
+    Simpler fused = place.propose("Gemm", {product->inputs[0], product->inputs[1], bias},
+                                  with(product->attributes, {"beta", 1.0F}));
     if (fused.node) fused.node->origin = product->origin;
     return fused;
   }

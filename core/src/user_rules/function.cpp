@@ -19,8 +19,12 @@ TensorPtr tensor_from(const onnx::TensorProto& proto) {
     }
     return values;
   };
-  const auto reals = [&](const auto& field) { return tensor_of_reals(dtype, shape, sized(std::vector<double>(field.begin(), field.end()))); };
-  const auto integers = [&](const auto& field) { return tensor_of_integers(dtype, shape, sized(Shape(field.begin(), field.end()))); };
+  const auto reals = [&](const auto& field) {
+    return tensor_of_reals(dtype, shape, sized(std::vector<double>(field.begin(), field.end())));
+  };
+  const auto integers = [&](const auto& field) {
+    return tensor_of_integers(dtype, shape, sized(Shape(field.begin(), field.end())));
+  };
   if (dtype == f32) return reals(proto.float_data());
   if (dtype == f64) return reals(proto.double_data());
   if (dtype == i64) return integers(proto.int64_data());
@@ -71,8 +75,10 @@ OnnxFunction parse_function(const std::string& text, Arena& arena) {
     if (!name.empty() && !defined.contains(name)) throw Fault(cat("'", name, "' is used before it is defined"));
   };
   for (const auto& node : proto.node()) {
-    if (!node.domain().empty()) throw Fault(cat(node.domain(), ".", node.op_type(), " is not one of ONNX's own operators"));
-    OnnxFunction::Step step{node.op_type(), {node.input().begin(), node.input().end()}, {node.output().begin(), node.output().end()}, {}};
+    if (!node.domain().empty())
+      throw Fault(cat(node.domain(), ".", node.op_type(), " is not one of ONNX's own operators"));
+    OnnxFunction::Step step{
+        node.op_type(), {node.input().begin(), node.input().end()}, {node.output().begin(), node.output().end()}, {}};
     for (const auto& attribute : node.attribute()) step.attributes.push_back(operand_from(attribute, arena));
     std::ranges::for_each(step.inputs, require);
     defined.insert(step.outputs.begin(), step.outputs.end());

@@ -11,8 +11,10 @@ using Scope = std::map<std::string, Datum, std::less<>>;
 
 class Application {
  public:
-  Application(const Mapping& mapping, RuleContext& cx, Data arguments) : mapping_(mapping), cx_(cx), builder_(cx.dispatcher().builder) {
-    for (std::size_t i = 0; i < mapping.schema.parameters.size(); ++i) arguments_[mapping.schema.parameters[i].name] = arguments[i];
+  Application(const Mapping& mapping, RuleContext& cx, Data arguments)
+      : mapping_(mapping), cx_(cx), builder_(cx.dispatcher().builder) {
+    for (std::size_t i = 0; i < mapping.schema.parameters.size(); ++i)
+      arguments_[mapping.schema.parameters[i].name] = arguments[i];
   }
 
   Datum run() {
@@ -25,8 +27,10 @@ class Application {
       inputs.insert(inputs.end(), items.begin(), items.end());
     }
     const Datum attributes = dict(mapping_.attributes, arguments_);
-    const std::vector<Datum> results = mapping_.function ? apply(*mapping_.function, inputs, attributes) : node(inputs, attributes);
-    if (is_direct() && cx_.node->results.size() == 1 && is_container(cx_.node->results.front())) return cx_.arena.list(results);
+    const std::vector<Datum> results =
+        mapping_.function ? apply(*mapping_.function, inputs, attributes) : node(inputs, attributes);
+    if (is_direct() && cx_.node->results.size() == 1 && is_container(cx_.node->results.front()))
+      return cx_.arena.list(results);
     return results.size() == 1 ? results.front() : cx_.arena.container(OPW_TUPLE, results);
   }
 
@@ -36,14 +40,18 @@ class Application {
   /// An argument that the rule does not mention must not matter.
   void check_arguments() const {
     for (const Operand& condition : mapping_.conditions) {
-      if (!same(arguments_.at(condition.name), condition.literal)) throw Decline(cat("is for another value of '", condition.name, "'"));
+      if (!same(arguments_.at(condition.name), condition.literal))
+        throw Decline(cat("is for another value of '", condition.name, "'"));
     }
     for (const Parameter& parameter : mapping_.schema.parameters) {
       const bool mentioned = std::ranges::count(mapping_.inputs, parameter.name, &Operand::refers_to) +
-                             std::ranges::count(mapping_.attributes, parameter.name, &Operand::refers_to) +
-                             std::ranges::count(mapping_.conditions, parameter.name, &Operand::name) > 0;
-      if (!mentioned && parameter.kind != Parameter::Kind::placement && !same(arguments_.at(parameter.name), parameter.fallback.value_or(Datum{}))) {
-        throw Decline(Loss::schema, cat("does not mention the argument '", parameter.name, "', which does not have its default"));
+                                 std::ranges::count(mapping_.attributes, parameter.name, &Operand::refers_to) +
+                                 std::ranges::count(mapping_.conditions, parameter.name, &Operand::name) >
+                             0;
+      if (!mentioned && parameter.kind != Parameter::Kind::placement &&
+          !same(arguments_.at(parameter.name), parameter.fallback.value_or(Datum{}))) {
+        throw Decline(Loss::schema,
+                      cat("does not mention the argument '", parameter.name, "', which does not have its default"));
       }
     }
   }
@@ -56,7 +64,8 @@ class Application {
 
   Datum dict(const std::vector<Operand>& operands, const Scope& scope) {
     std::vector<Datum> items;
-    for (const Operand& operand : operands) items.insert(items.end(), {cx_.arena.text(operand.name), value(operand, scope)});
+    for (const Operand& operand : operands)
+      items.insert(items.end(), {cx_.arena.text(operand.name), value(operand, scope)});
     return cx_.arena.container(OPW_DICT, items);
   }
 
@@ -67,12 +76,15 @@ class Application {
 
   std::vector<Datum> node(Data inputs, const Datum& attributes) {
     std::vector<Datum> recorded;
-    if (is_direct()) for_each_source(cx_.arena.list(cx_.node->results), [&](SourceId id) { recorded.push_back(source_datum(id)); });
+    if (is_direct())
+      for_each_source(cx_.arena.list(cx_.node->results), [&](SourceId id) { recorded.push_back(source_datum(id)); });
     const Node named = node_named(mapping_.node);
     if (named.domain.empty() || builder_.target().form(named.domain, named.op) != nullptr) {
-      return cx_.emit(mapping_.node, inputs, attributes, std::max({recorded.size(), mapping_.schema.results.size(), std::size_t{1}}));
+      return cx_.emit(mapping_.node, inputs, attributes,
+                      std::max({recorded.size(), mapping_.schema.results.size(), std::size_t{1}}));
     }
-    if (recorded.empty()) throw Decline("no schema tells the types of its results, and the program does not record them here");
+    if (recorded.empty())
+      throw Decline("no schema tells the types of its results, and the program does not record them here");
     return opaque(mapping_.node, inputs, attributes, recorded);
   }
 
@@ -83,10 +95,14 @@ class Application {
   }
 
   std::vector<Datum> apply(const OnnxFunction& function, std::vector<Datum> inputs, const Datum& given) {
-    if (inputs.size() != function.inputs.size()) throw Decline(cat("its function takes ", function.inputs.size(), " inputs"));
+    if (inputs.size() != function.inputs.size())
+      throw Decline(cat("its function takes ", function.inputs.size(), " inputs"));
     Scope values{{"", {}}};
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].kind != OPW_NONE) inputs[i] = tensor_datum(holds_value(inputs[i]) && inputs[i].kind != OPW_NUMBER ? value_of(builder_, inputs[i]) : to_tensor(builder_, inputs[i], undefined));
+      if (inputs[i].kind != OPW_NONE)
+        inputs[i] = tensor_datum(holds_value(inputs[i]) && inputs[i].kind != OPW_NUMBER
+                                     ? value_of(builder_, inputs[i])
+                                     : to_tensor(builder_, inputs[i], undefined));
       values[function.inputs[i]] = inputs[i];
     }
     Scope attributes;
@@ -112,9 +128,11 @@ class Application {
     for (const std::string& name : function.outputs) results.push_back(values.at(name));
     if (mapping_.inlined) return results;
 
-    if (cx_.dispatcher().expanded != expanded) throw Decline(Loss::denied, "the target does not take the function as it is written; inline it");
+    if (cx_.dispatcher().expanded != expanded)
+      throw Decline(Loss::denied, "the target does not take the function as it is written; inline it");
     std::vector<std::string>& kept = builder_.model().functions;
-    if (std::string proto = function_at(function, builder_.target().opset()); std::ranges::count(kept, proto) == 0) kept.push_back(std::move(proto));
+    if (std::string proto = function_at(function, builder_.target().opset()); std::ranges::count(kept, proto) == 0)
+      kept.push_back(std::move(proto));
     return opaque(function.op, inputs, given, results);
   }
 
@@ -127,7 +145,9 @@ class Application {
 }  // namespace
 
 opw_status Mapping::lower(void* data, opw_context* cx, const opw_value* args, size_t count, opw_value* result) {
-  return guarded(cx, [&] { *result = Application(*static_cast<const Mapping*>(data), dynamic_cast<RuleContext&>(*cx), {args, count}).run(); });
+  return guarded(cx, [&] {
+    *result = Application(*static_cast<const Mapping*>(data), dynamic_cast<RuleContext&>(*cx), {args, count}).run();
+  });
 }
 
 }  // namespace opweave::core

@@ -23,8 +23,8 @@ struct OnnxFunction {
     std::vector<Operand> attributes;
   };
 
-  std::string op;   ///< "domain::Name"
-  int opset = 0;    ///< of ONNX's own domain
+  std::string op;  ///< "domain::Name"
+  int opset = 0;   ///< of ONNX's own domain
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> attributes;

@@ -32,7 +32,8 @@ Datum literal_of(const YAML::Node& node, Arena& arena) {
   if (node.Tag() != "!") {  // what is quoted is text
     if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(node, whole)) return int_datum(whole);
     if (double real = 0; YAML::convert<double>::decode(node, real)) return float_datum(real);
-    if (const std::string& word = node.Scalar(); word == "true" || word == "True" || word == "false" || word == "False") {
+    if (const std::string& word = node.Scalar();
+        word == "true" || word == "True" || word == "false" || word == "False") {
       return bool_datum(word.size() == 4);
     }
   }
@@ -43,7 +44,8 @@ Datum literal_of(const YAML::Node& node, Arena& arena) {
 Operand operand_of(std::string name, const YAML::Node& node, Arena& arena) {
   Operand operand{.name = std::move(name), .literal = literal_of(node, arena)};
   const std::string_view word = text_of(operand.literal);
-  if (word.starts_with('$') || (!word.empty() && operand.name.empty())) operand.refers_to = word.substr(word.starts_with('$') ? 1 : 0);
+  if (word.starts_with('$') || (!word.empty() && operand.name.empty()))
+    operand.refers_to = word.substr(word.starts_with('$') ? 1 : 0);
   return operand;
 }
 
@@ -56,12 +58,14 @@ std::vector<Operand> operands_of(const YAML::Node& map, std::string_view key, Ar
 
 template <class T>
 T setting(const YAML::Node& rule, const std::string& key, T fallback) {
-  if (rule[key] && !YAML::convert<T>::decode(rule[key], fallback)) throw Fault(cat("'", key, "' has a value of the wrong kind"));
+  if (rule[key] && !YAML::convert<T>::decode(rule[key], fallback))
+    throw Fault(cat("'", key, "' has a value of the wrong kind"));
   return fallback;
 }
 
 void check_keys(const YAML::Node& rule) {
-  const std::vector<std::string> keys{"op", "schema", "since", "when", "node", "version", "function", "inline", "inputs", "attributes"};
+  const std::vector<std::string> keys{"op",      "schema",   "since",  "when",   "node",
+                                      "version", "function", "inline", "inputs", "attributes"};
   if (!rule.IsMap() || !rule["op"]) throw Fault("a rule needs 'op', the operator that it is for");
   for (const auto& item : rule) {
     const std::string& key = item.first.Scalar();
@@ -87,10 +91,13 @@ void read_target(const YAML::Node& rule, Mapping& mapping) {
     if (!inputs) throw Fault("a node needs 'inputs'");
     return;
   }
-  const OnnxFunction& function = mapping.function.emplace(parse_function(setting<std::string>(rule, "function", ""), mapping.arena));
-  if (!mapping.inlined && function.op.starts_with("::")) throw Fault(R"(a function that is kept needs a domain, as in <domain: "my.domain", ...>)");
+  const OnnxFunction& function =
+      mapping.function.emplace(parse_function(setting<std::string>(rule, "function", ""), mapping.arena));
+  if (!mapping.inlined && function.op.starts_with("::"))
+    throw Fault(R"(a function that is kept needs a domain, as in <domain: "my.domain", ...>)");
   // Unless the rule says otherwise, the function's inputs and attributes are the arguments of the same names.
-  for (const std::string& name : inputs ? std::vector<std::string>{} : function.inputs) mapping.inputs.push_back({.refers_to = name});
+  for (const std::string& name : inputs ? std::vector<std::string>{} : function.inputs)
+    mapping.inputs.push_back({.refers_to = name});
   for (const std::string& name : rule["attributes"] ? std::vector<std::string>{} : function.attributes) {
     mapping.attributes.push_back({.name = name, .refers_to = name});
   }
@@ -113,14 +120,16 @@ std::string schema_text(const YAML::Node& rule, const std::string& op, const Map
   for (const auto& pack : packs) {
     for (const Entry& entry : pack->entries) {
       if (entry.kind != OPW_ENTRY_OPERATOR || entry.name != op) continue;
-      if (!stated.empty() && !pack->path.empty()) throw Fault(cat("the pack '", pack->name, "' declares its schema already"));
+      if (!stated.empty() && !pack->path.empty())
+        throw Fault(cat("the pack '", pack->name, "' declares its schema already"));
       return entry.text;
     }
   }
   if (!stated.empty()) return cat(op, stated.substr(std::min(stated.find('('), stated.size())));
   std::vector<std::string> parameters;
   for (const std::string& name : arguments_mentioned(mapping)) {
-    const bool has_default = mapping.function && std::ranges::count(mapping.function->defaults, name, &Operand::name) > 0;
+    const bool has_default =
+        mapping.function && std::ranges::count(mapping.function->defaults, name, &Operand::name) > 0;
     parameters.push_back(cat(has_default ? "Any? " : "Any ", name));
   }
   return cat(op, "(", join(parameters, ", "), ") -> ...");
@@ -137,13 +146,21 @@ void add_rule(const YAML::Node& rule, const std::shared_ptr<Plugin>& plugin, con
   std::vector<std::string> parameters;
   for (const Parameter& parameter : mapping->schema.parameters) parameters.push_back(parameter.name);
   for (const std::string& name : arguments_mentioned(*mapping)) {
-    if (!mapping->schema.index_of(name)) throw Fault(cat("it has no argument '", name, "' among ", join(parameters, ", "), suggestion(name, parameters)));
+    if (!mapping->schema.index_of(name))
+      throw Fault(cat("it has no argument '", name, "' among ", join(parameters, ", "), suggestion(name, parameters)));
   }
   const int since = setting(rule, "since", mapping->function ? mapping->function->opset : opset);
 
   opw_pack pack{plugin.get(), {}};
   const opw_entry declaration{.size = sizeof(opw_entry), .kind = OPW_ENTRY_OPERATOR, .text = schema.c_str()};
-  const opw_entry entry{sizeof(opw_entry), OPW_ENTRY_RULE, op.c_str(), nullptr, since, -1, &Mapping::lower, mapping.release(),
+  const opw_entry entry{sizeof(opw_entry),
+                        OPW_ENTRY_RULE,
+                        op.c_str(),
+                        nullptr,
+                        since,
+                        -1,
+                        &Mapping::lower,
+                        mapping.release(),
                         [](void* data) { delete static_cast<Mapping*>(data); }};
   if (add_entry(&pack, &entry) != OPW_OK || add_entry(&pack, &declaration) != OPW_OK) throw Fault(pack.problem);
 }
@@ -161,7 +178,8 @@ std::shared_ptr<const Plugin> user_rules(const std::string& yaml, const Plugins&
     if (!rules.IsSequence() && !rules.IsNull()) throw Fault("it must be a list");
     for (std::size_t i = 0; i < rules.size(); ++i) {
       const YAML::Node rule = rules[i];
-      where = cat("rule ", i + 1, " of the config", rule.IsMap() && rule["op"] ? cat(", for ", rule["op"].Scalar()) : "");
+      where =
+          cat("rule ", i + 1, " of the config", rule.IsMap() && rule["op"] ? cat(", for ", rule["op"].Scalar()) : "");
       add_rule(rule, plugin, packs, opset);
     }
   } catch (const std::runtime_error& error) {

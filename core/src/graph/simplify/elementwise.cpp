@@ -75,7 +75,8 @@ Simpler where(const Site& site) {
   const std::vector<Value*>& inputs = site.node.inputs;
   if (const auto condition = uniform_value(inputs[0])) return site.keep(inputs[*condition != 0 ? 1 : 2]);
   if (inputs[1] == inputs[2]) return site.keep(inputs[1]);
-  if (const Node* negation = made_by(inputs[0], "Not")) return site.reading({negation->inputs[0], inputs[2], inputs[1]});
+  if (const Node* negation = made_by(inputs[0], "Not"))
+    return site.reading({negation->inputs[0], inputs[2], inputs[1]});
   return {};
 }
 
@@ -123,7 +124,8 @@ Simpler simpler_elementwise(const Site& site) {
     const Node* inner = made_by(node.inputs[0], node.op);
     return {inner != nullptr ? inner->inputs[0] : nullptr};
   }
-  if (node.op == "Relu" || node.op == "Abs") return {made_by(node.inputs[0], node.op) != nullptr ? node.inputs[0] : nullptr};
+  if (node.op == "Relu" || node.op == "Abs")
+    return {made_by(node.inputs[0], node.op) != nullptr ? node.inputs[0] : nullptr};
   if (!is_broadcasting(node)) return {};
   if (node.inputs.size() == 1) return {node.inputs[0]};
   Simpler simpler = node.op == "Where" ? where(site) : binary(site);

@@ -113,7 +113,8 @@ Simpler expand(const Site& site) {
   Value* input = site.node.inputs[0];
   if (Simpler same = site.keep(input)) return same;
   if (!input->type.dims || !site.type().dims) return {};
-  if (const Node* inner = made_by(input, "Expand"); inner != nullptr && sizes_in(site.node.inputs[1]) == site.type().dims) {
+  if (const Node* inner = made_by(input, "Expand");
+      inner != nullptr && sizes_in(site.node.inputs[1]) == site.type().dims) {
     return site.reading({inner->inputs[0], site.node.inputs[1]});
   }
   const auto ones = added_ones(*input->type.dims, *site.type().dims);
@@ -130,7 +131,8 @@ Value* joined(const Site& site, const Value* a, const Value* b) {
 Simpler merged_slices(const Site& site, const Node& inner, const std::vector<Cut>& outer_cuts) {
   const Node& outer = site.node;
   const auto is_plain = [](const Node& slice) {
-    return slice.input(3) != nullptr && std::all_of(slice.inputs.begin() + 1, slice.inputs.end(), [](const Value* input) { return input->is_constant(); });
+    return slice.input(3) != nullptr && std::all_of(slice.inputs.begin() + 1, slice.inputs.end(),
+                                                    [](const Value* input) { return input->is_constant(); });
   };
   if (!is_plain(inner) || !is_plain(outer) || inner.inputs[0]->rank() < 0) return {};
   const std::vector<Cut> inner_cuts = cuts_of(inner).value_or(std::vector<Cut>{});
