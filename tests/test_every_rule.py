@@ -14,6 +14,8 @@ from helpers import EXAMPLE, assert_all_pass, operators, run, sample
 
 EVERY_OPSET = range(9, 27)
 DISPATCHED = frozenset(torch._C._dispatch_get_all_op_names())
+# Besides prim:: and the aten:: operators that PyTorch does not dispatch.
+ONLY_TORCHSCRIPT = {"_operator::xor", "weave::scalar_type"}
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +42,10 @@ def opset_packs():
 
 def can_run_in_a_saved_program(op):
     """A call without results is dropped before any rule runs. What only TorchScript has is tested with its reader."""
-    space = op["name"].partition("::")[0]
-    only_torchscript = space == "prim" or (space == "aten" and op["name"] not in DISPATCHED)
-    return not only_torchscript and not op["schema"].endswith("-> ()")
+    name = op["name"]
+    if name.startswith("prim::") or name in ONLY_TORCHSCRIPT or op["schema"].endswith("-> ()"):
+        return False
+    return name in DISPATCHED or not name.startswith("aten::")
 
 
 def rules_of(op, packs):

@@ -35,6 +35,8 @@ def declared():
 
 def test_declared_schemas_are_pytorchs(schemas):
     ours = {name: schema for name, schema in declared().items() if name.split("::")[0] not in WITHOUT_SCHEMAS}
+    # TorchScript's own nodes, such as prim::If, have none either.
+    ours = {name: schema for name, schema in ours.items() if name in schemas or not name.startswith("prim::")}
     assert len(ours) > 1000
     differing = [
         f"{text}\n  PyTorch: {schemas.get(op)}" for op, text in ours.items() if text not in schemas.get(op, [])
