@@ -35,14 +35,11 @@ DIFFER_IN_PYTORCH = {"variants.decomposed": ("linspace-i64", "linspace.tensor_ov
 
 
 def programs_of(suite, options):
-    """Builds a suite once. A build that was cut short goes on from where it was."""
+    """Builds the cases that the cache lacks."""
     folder = options.cache / suite
-    complete = folder / ".complete"
-    if not complete.exists():
+    if options.build:
         flags = ["--cache", options.cache, "--only", options.only, "--jobs", str(JOBS)]
         subprocess.run([sys.executable, "-m", "yardstick", "build", suite, *flags], stdout=sys.stderr, check=True)
-        if options.only == "*":
-            complete.touch()
     names = fnmatch.filter(sorted(path.stem for path in folder.glob("*.npz")), options.only)
     if not names:
         sys.exit(f"no case of {suite} matches {options.only}")
@@ -124,6 +121,7 @@ def main():
     parser.add_argument("--opsets", type=int, nargs="+", help=f"by default all, but {SOME_OPSETS} for the variants")
     parser.add_argument("--only", default="*", help="a glob of case names")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/yardstick", help="holds the built suites")
+    parser.add_argument("--no-build", dest="build", action="store_false", help="score only the cases in the cache")
     parser.add_argument("--out", type=Path, default=ROOT / "build/sweep", help="gets SUITE.md and SUITE.json")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
