@@ -18,6 +18,7 @@ Value float_test(Value x) {
 Value is_positive_infinity(Value x) { return x > format_of(x.dtype()).largest(); }
 Value is_negative_infinity(Value x) { return x < -format_of(x.dtype()).largest(); }
 
+// NOLINTNEXTLINE(misc-redundant-expression): it is NaN for an infinity
 Value is_finite(Value x) { return is_floating(x.dtype()) ? ~is_nan(x - x) : everywhere(x, true); }
 
 Value signbit(Value x) {

@@ -30,7 +30,8 @@ def fingerprint(file: Path, command: str) -> str:
     for known in files:
         files += [path for path in dict.fromkeys(included_by(known, folders)) if path not in files]
     digest = hashlib.sha256(command.replace(str(ROOT), "").encode())
-    for path in (ROOT / ".clang-tidy", ROOT / "environment.yml", *files):
+    configs = [path for folder in file.parents if (path := folder / ".clang-tidy").is_file()]
+    for path in (*configs, ROOT / "environment.yml", *files):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 

@@ -165,6 +165,7 @@ std::pair<Value, Value> ps_roi_align(Context& cx, Value x, Value rois, double sc
   // Unlike roi_align, it gives NaN for a region with no samples.
   const Value count = Bins(cx, rois, down, scale, height, samples, true).samples *
                       Bins(cx, rois, across, scale, width, samples, true).samples;
+  // NOLINTNEXTLINE(misc-redundant-expression): it is NaN for a count of 0
   return first_result_only(cx, result * weave::unsqueeze(cx, count / count, {3}));
 }
 

@@ -24,7 +24,7 @@ def environment() -> dict[str, str]:
     libraries = (
         sorted(Path(package.origin).parent.glob("capi/libonnxruntime.so*")) if package and package.origin else []
     )
-    return {"OPWEAVE_ONNXRUNTIME": str(library) for library in libraries} | dict(os.environ)
+    return ({"OPWEAVE_ONNXRUNTIME": str(libraries[-1])} if libraries else {}) | dict(os.environ)
 
 
 def run_export(model: Path, flags: Sequence[str]) -> Report:

@@ -45,9 +45,8 @@ std::int64_t step_of(const Content::Piece& piece, unsigned threads) {
   // Whole rows, in equal shares: part of a row costs as many reads as a whole chunk.
   const std::int64_t most = scattered_bytes_of_all_threads / threads / width_of(piece);
   std::int64_t row = 1;
-  for (std::size_t axis = tensor->shape().size(); axis-- > 0 && row * tensor->shape()[axis] <= most;) {
-    row *= tensor->shape()[axis];
-  }
+  for (auto size = tensor->shape().rbegin(); size != tensor->shape().rend() && row * *size <= most; ++size)
+    row *= *size;
   const auto divide_up = [](std::int64_t a, std::int64_t b) { return (a + b - 1) / b; };
   const std::int64_t rows = tensor->numel() / row;
   return divide_up(rows, divide_up(rows, most / row)) * row;
