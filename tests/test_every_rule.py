@@ -40,9 +40,11 @@ def opset_packs():
     return {pack["name"] for pack in json.loads(run("packs", "--json").stdout) if pack["kind"] == "opset"}
 
 
-def can_run_in_a_saved_program(op):
+def can_be_compared(op):
     """A call without results is dropped before any rule runs. What only TorchScript has is tested with its reader."""
     name = op["name"]
+    if name.startswith("onnx_symbolic::"):  # They write the node that the program names, and PyTorch computes nothing.
+        return False
     if name.startswith("prim::") or name in ONLY_TORCHSCRIPT or op["schema"].endswith("-> ()"):
         return False
     return name in DISPATCHED or not name.startswith("aten::")
@@ -59,7 +61,7 @@ def rules_of(op, packs):
 
 
 def test_every_rule_is_used(used, opset_packs):
-    ops = [op for opset in EVERY_OPSET for op in operators(opset) if can_run_in_a_saved_program(op)]
+    ops = [op for opset in EVERY_OPSET for op in operators(opset) if can_be_compared(op)]
     rules = {rule for op in ops for rule in rules_of(op, opset_packs)}
     assert len(rules) > 1000
     unused = sorted(rules.difference(*used.values()))
@@ -78,7 +80,7 @@ def test_every_operator_works_at_the_first_opset_that_lists_it(used, opset_packs
     unproven = [
         f"{name} at opset {opset}"
         for name, (opset, op) in sorted(first.items())
-        if op["pack"] in opset_packs and not name.startswith("weave::") and can_run_in_a_saved_program(op)
+        if op["pack"] in opset_packs and not name.startswith("weave::") and can_be_compared(op)
         if used[opset].isdisjoint(rules_of(op, opset_packs))
     ]
     assert not unproven, "no test exports:\n" + "\n".join(unproven)

@@ -24,6 +24,7 @@ DATA = {
     "image": (2, 4, 4, 6),
     "volume": (1, 2, 3, 4, 4),
 }
+TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 OTHERS = {
     "unit": lambda: rand(3, 4) * 0.8 + 0.1,
     "large": lambda: rand(3, 4) * 3 + 1.5,
@@ -58,7 +59,7 @@ def recorded(op, stand_in, *arguments, **keywords):
     if not torch.compiler.is_exporting():
         return op(*arguments, **keywords)
     tracer = tracing.get_proxy_mode().tracer
-    operands = tree_map_only((torch.Tensor, torch.SymInt, torch.SymBool), tracer.unwrap_proxy, (arguments, keywords))
+    operands = tree_map_only(TRACED, tracer.unwrap_proxy, (arguments, keywords))
     with tracing.disable_proxy_modes_tracing():
         result = stand_in()
     node = tracer.create_proxy("call_function", op, *operands)

@@ -13,8 +13,8 @@ for signature, function in {
     "one_hot(Tensor x)": lambda x: F.one_hot(x % 4, 4).movedim(2, 1) * 3 + 2,
     "log_sum(Tensor x)": lambda x: x.sum(1, keepdim=True).log(),
     "log_sum_exp(Tensor x)": lambda x: x.logsumexp(1, keepdim=True),
-    "sum(Tensor x)": lambda x: x.sum(1, keepdim=True, dtype=x.dtype),
-    "product(Tensor x)": lambda x: x.prod(1, keepdim=True, dtype=x.dtype),
+    "sum(Tensor x)": lambda x: x.long().sum(1, keepdim=True).to(x.dtype),
+    "product(Tensor x)": lambda x: x.long().prod(1, keepdim=True).to(x.dtype),
     "space_to_depth(Tensor x)": lambda x: F.pixel_unshuffle(x, 2).unflatten(1, (-1, 4)).transpose(1, 2).flatten(1, 2),
     "shift(Tensor x, Tensor count)": torch.bitwise_right_shift,
 }.items():
@@ -25,7 +25,7 @@ def foreign(x, unit, counts, places, image):
     nodes = torch.ops.nodes
     yield nodes.softsign(x), nodes.eye_like(x), nodes.one_hot(places - 2), nodes.log_sum(unit)
     yield nodes.shift((counts * 40).byte(), places.byte()), nodes.log_sum_exp(x * 100), nodes.space_to_depth(image)
-    yield nodes.sum((counts * 40).byte()), nodes.product((counts * 3).byte())
+    yield nodes.sum(counts.to(torch.uint64)), nodes.product(counts.to(torch.uint64))
 
 
 def functions(x, unit, large):

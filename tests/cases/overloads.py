@@ -231,7 +231,7 @@ def numbers(x, y, number, counts, ints):
     found += [truth(op, a, other) for op in ORDERINGS for other in (a, b)]
     found += [truth(op, x, other) for op in (aten.equal.default, aten.allclose.default) for other in (x, y)]
     found += [truth(torch.sym_not, a > b), truth(aten.is_nonzero.default, number)]
-    found += [whole(aten._local_scalar_dense.default, ints[1, 1]), torch.sym_int(torch.sym_sqrt(a) * 10)]
+    found += [whole(aten._local_scalar_dense.default, ints[1, 1]), whole(torch.sym_int, torch.sym_sqrt(a) * 10)]
     found += [whole(aten.sym_stride.int, x.T, 1), whole(aten.sym_storage_offset.default, x[2])]
     found += [truth(aten.sym_is_contiguous.default, view) for view in (x[1:], x.T)]
     yield [torch.full((), value, dtype=torch.int64) for value in found]
