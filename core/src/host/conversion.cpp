@@ -2,6 +2,7 @@
 
 #include "interface/interface.hpp"
 #include "report/files.hpp"
+#include "stages/infer.hpp"
 #include "stages/stages.hpp"
 #include "tidy/tidy.hpp"
 
@@ -16,7 +17,13 @@ Program prepare(const Exporter::State& exporter, const ProgramSource& source, st
   Config selection = exporter.config;
   selection.expose.insert(selection.expose.end(), also_expose.begin(), also_expose.end());
   select_outputs(program, registry, selection);
-  functionalize(program, registry, problems);
+  if (needs_inference(program)) {
+    const int newest = registry.gap_in_cover(highest_opset).value_or(highest_opset + 1) - 1;
+    infer_and_functionalize(program, registry, *make_target(exporter, std::max(newest, lowest_opset), Profile{}),
+                            problems);
+  } else {
+    functionalize(program, registry, problems);
+  }
   fuse(program, registry);
   return program;
 }

@@ -77,14 +77,14 @@ std::shared_ptr<const Plugin> describe_host_pack(const HostPack& pack) {
   }
 }
 
-std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset) {
+std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset, const std::optional<Profile>& profile) {
   const Registry& registry = exporter.registry.value();
   if (const std::optional<int> gap = registry.gap_in_cover(opset)) {
     throw Stop(Diagnostic::missing_pack,
                cat("opset ", opset, " needs packs that cover every opset from ", lowest_opset,
                    " up to it, and none covers ", *gap, ": the pack 'opset", *gap, "' is missing or switched off"));
   }
-  auto target = std::make_unique<Target>(opset, exporter.profile);
+  auto target = std::make_unique<Target>(opset, profile.value_or(exporter.profile));
   for (const Entry* entry : registry.all(OPW_ENTRY_TARGET_OPERATOR)) {
     try {
       OperatorForm form = parse_operator_form(entry->name, entry->text);

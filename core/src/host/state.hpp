@@ -27,7 +27,9 @@ struct Exporter::State {
 namespace core {
 
 /// The target at an opset, with the operators of the packs' domains. Throws Stop.
-std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset);
+/// The profile is the exporter's, unless one is given.
+std::unique_ptr<Target> make_target(const Exporter::State& exporter, int opset,
+                                    const std::optional<Profile>& profile = {});
 
 /// Throws Stop.
 std::shared_ptr<const Plugin> describe_host_pack(const HostPack& pack);

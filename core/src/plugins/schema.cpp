@@ -110,6 +110,7 @@ class Parser {
     const bool written = text_.substr(start, at_ - start).find('!') != std::string_view::npos;
     if (written) parameter.alias = Parameter::Alias::written;
     if (!written && parameter.kind == Kind::tensor) parameter.alias = Parameter::Alias::viewed;
+    if (text_.substr(0, start).ends_with("Dict")) annotation(parameter);
   }
 
   Parameter type() {

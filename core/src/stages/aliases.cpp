@@ -14,7 +14,23 @@ bool is_complete(const std::optional<RecordedDims>& dims) {
 
 }  // namespace
 
-Aliases::Aliases(Program& program) : program_(program) {}
+Aliases::Scope::Scope(Aliases& aliases, std::vector<SourceNode>& nodes)
+    : aliases_(aliases),
+      nodes_(&nodes),
+      outer_nodes_(std::exchange(aliases.nodes_, &nodes)),
+      outer_(std::exchange(aliases.scope_, this)) {}
+
+Aliases::Scope::~Scope() {
+  for (const auto& [root, value] : before_) {
+    aliases_.tensors_[root].value = value;
+    ++aliases_.tensors_[root].version;
+  }
+  aliases_.nodes_ = outer_nodes_;
+  aliases_.scope_ = outer_;
+}
+
+Aliases::Aliases(Program& program, std::function<void(SourceNode&)> on_added)
+    : program_(program), on_added_(std::move(on_added)) {}
 
 std::size_t Aliases::tensor_of(SourceId id) {
   if (id >= tensor_of_.size() || tensor_of_[id] == none) define(id, source_datum(id));
@@ -24,7 +40,7 @@ std::size_t Aliases::tensor_of(SourceId id) {
 void Aliases::define(SourceId id, Datum value) {
   if (id >= tensor_of_.size()) tensor_of_.resize(program_.values.size(), none);
   tensor_of_[id] = tensors_.size();
-  tensors_.push_back({.value = value, .root = tensors_.size(), .home = nodes_});
+  tensors_.push_back({.value = value, .root = tensors_.size(), .home = nodes_, .original = value});
 }
 
 void Aliases::define_view(SourceId id, SourceId base, View view) {
@@ -43,29 +59,60 @@ void Aliases::rename(SourceId id, const Datum& same) {
   tensor_of_[id] = tensor;
 }
 
-Aliases::Tangle* Aliases::tangle_of(const Tensor& root) {
-  std::size_t index = root.tangle;
-  while (index != none && tangles_[index].merged_into != none) index = tangles_[index].merged_into;
-  return index != none ? &tangles_[index] : nullptr;
+void Aliases::redirect(SourceId id, SourceId other) {
+  const std::size_t from = tensor_of(id);
+  const std::size_t to = tensor_of(other);
+  if (tensors_[from].home != nodes_) throw UnclearWrite("it reshapes, inside a subgraph, a tensor from outside it");
+  for (SourceId name = 0; name < tensor_of_.size(); ++name) {
+    if (tensor_of_[name] == from && name != tensors_[from].own_name) tensor_of_[name] = to;
+  }
 }
 
-void Aliases::entangle(SourceId a, SourceId b) {
-  Tensor& older = tensors_[tensors_[tensor_of(b)].root];
-  Tensor& newer = tensors_[tensors_[tensor_of(a)].root];
-  if (older.tangle == none) {
-    older.tangle = tangles_.size();
-    tangles_.emplace_back();
+SourceId Aliases::new_name() {
+  const SourceId id = program_.add_value({});
+  define(id, {});
+  return id;
+}
+
+bool Aliases::can_share(const Tensor& root, Sharing what) const {
+  if (root.value.kind != OPW_SOURCE) return what == items && is_container(root.value);
+  const opw_kind kind = type_of(root.value).kind;
+  return kind == OPW_SEQUENCE || (what == elements && kind != OPW_SIZE && kind != OPW_NUMBER);
+}
+
+void Aliases::join(std::size_t a, std::size_t b, Sharing what) {
+  const auto tangle_of = [&](std::size_t root) {
+    std::size_t& tangle = tensors_[root].tangles.at(what);
+    if (tangle == none) {
+      tangle = tangles_.size();
+      tangles_.push_back({root});
+    }
+    return tangle;
+  };
+  std::size_t smaller = tangle_of(a);
+  std::size_t larger = tangle_of(b);
+  if (smaller == larger) return;
+  if (tangles_[smaller].size() > tangles_[larger].size()) std::swap(smaller, larger);
+  for (const std::size_t root : std::exchange(tangles_[smaller], {})) {
+    tensors_[root].tangles.at(what) = larger;
+    tangles_[larger].push_back(root);
   }
-  Tangle* joined = tangle_of(older);
-  const auto index = static_cast<std::size_t>(joined - tangles_.data());
-  if (Tangle* other = tangle_of(newer); other != nullptr && other != joined) {
-    // Counts of writes cannot be compared across tangles, so with any on either side all the others are in doubt.
-    if (other->writes + joined->writes > 0) joined->writes += other->writes + 1;
-    other->merged_into = index;
-    older.tangle_writes = joined->writes;
+}
+
+void Aliases::entangle(SourceId a, SourceId b, bool as_lists) {
+  const std::size_t first = tensors_[tensor_of(a)].root;
+  const std::size_t second = tensors_[tensor_of(b)].root;
+  for (const Sharing what : {elements, items}) {
+    if (what == items && !as_lists) continue;
+    if (first != second && can_share(tensors_[first], what) && can_share(tensors_[second], what))
+      join(first, second, what);
   }
-  newer.tangle = index;
-  newer.tangle_writes = joined->writes;
+}
+
+void Aliases::cast_doubt(std::size_t root, Sharing what) {
+  const std::size_t tangle = tensors_[root].tangles.at(what);
+  if (tangle == none) return;
+  for (const std::size_t other : tangles_[tangle]) tensors_[other].in_doubt |= other != root;
 }
 
 const RecordedType& Aliases::type_of(const Datum& value) const {
@@ -84,6 +131,7 @@ std::vector<Datum> Aliases::add(std::string_view op, const std::vector<Datum>& a
   for (const Datum& argument : arguments) node.arguments.push_back({{}, argument});
   for (const RecordedType& type : results)
     node.results.push_back(source_datum(program_.add_value({.name = std::string(node.name), .type = type})));
+  on_added_(node);
   return nodes_->emplace_back(std::move(node)).results;
 }
 
@@ -99,6 +147,7 @@ Datum Aliases::replay(const View& view, const Datum& base, DType dtype) {
       return values.emplace_back(source_datum(program_.add_value(std::move(copy))));
     });
   }
+  on_added_(node);
   nodes_->push_back(std::move(node));
   return values[view.result];
 }
@@ -114,7 +163,7 @@ bool Aliases::is_whole(const Tensor& tensor) const {
 
 Datum Aliases::current(std::size_t index) {
   const Tensor& root = tensors_[tensors_[index].root];
-  if (const Tangle* tangle = tangle_of(root); tangle != nullptr && tangle->writes != root.tangle_writes) {
+  if (root.in_doubt) {
     throw UnclearWrite("it reads a tensor that an earlier write may or may not have changed");
   }
   std::vector<std::size_t> stale;
@@ -131,13 +180,35 @@ Datum Aliases::current(std::size_t index) {
 }
 
 Datum Aliases::read(const Datum& datum) {
-  return program_.arena->map(
-      datum, [&](const Datum& leaf) { return leaf.kind == OPW_SOURCE ? current(tensor_of(id_of(leaf))) : leaf; });
+  return program_.arena->map(datum, [&](const Datum& leaf) {
+    const Datum value = leaf.kind == OPW_SOURCE ? current(tensor_of(id_of(leaf))) : leaf;
+    return is_container(value) ? read(value) : value;
+  });
+}
+
+Datum Aliases::known(const Datum& name, bool lists) {
+  if (name.kind != OPW_SOURCE) return name;
+  const std::size_t index = tensor_of(id_of(name));
+  const Datum& value = tensors_[index].value;
+  return value.kind == OPW_SOURCE || (is_container(value) && !lists) ? name : current(index);
+}
+
+std::vector<SourceId> Aliases::names_in(const Datum& datum) {
+  std::vector<SourceId> names;
+  const auto add_name = [&](SourceId id) { names.push_back(id); };
+  for_each_source(datum, add_name);
+  for (std::size_t i = 0; i < names.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    if (const Datum value = tensors_[tensor_of(names[i])].value; is_container(value)) for_each_source(value, add_name);
+  }
+  return names;
+}
+
+bool Aliases::are_one(const Datum& a, const Datum& b) {
+  return a.kind == OPW_SOURCE && b.kind == OPW_SOURCE && tensor_of(id_of(a)) == tensor_of(id_of(b));
 }
 
 Datum Aliases::put_back(const std::vector<std::size_t>& chain, Datum value) {
   const std::size_t version = tensors_[tensors_[chain.front()].root].version + 1;
-  current(tensors_[chain.front()].base);
   for (const std::size_t index : chain) {
     Tensor& tensor = tensors_[index];
     const bool whole = is_whole(tensor);
@@ -145,7 +216,7 @@ Datum Aliases::put_back(const std::vector<std::size_t>& chain, Datum value) {
     tensor.version = version;
     if (whole) continue;
     const View& view = tensor.view.value();
-    const Datum base = tensors_[tensor.base].value;
+    const Datum base = current(tensor.base);
     std::vector<Datum> arguments{base, value};
     for (const Argument& argument : std::views::drop(view.node.arguments, 1)) arguments.push_back(argument.value);
     value = add(view.inverse, arguments, {type_of(base)}).front();
@@ -170,27 +241,63 @@ Datum Aliases::put_by_position(const std::vector<std::size_t>& chain, const Datu
   return add("weave::put", {root, positions, value}, {type_of(root)}).front();
 }
 
+void Aliases::set(std::size_t root, const Datum& value) {
+  Tensor& tensor = tensors_[root];
+  if (tensor.home != nodes_) {
+    if (scope_ == nullptr || scope_->nodes_ != nodes_)
+      throw UnclearWrite("it writes, inside a subgraph, to a tensor from outside it");
+    scope_->before_.try_emplace(root, tensor.value);
+  }
+  tensor.value = value;
+  ++tensor.version;
+}
+
 void Aliases::write(SourceId id, const Datum& value) {
   const std::size_t index = tensor_of(id);
-  Tensor& root = tensors_[tensors_[index].root];
-  if (root.home != nodes_) throw UnclearWrite("it writes, inside a subgraph, to a tensor from outside it");
   std::vector<std::size_t> chain;
   for (std::size_t i = index; tensors_[i].base != none; i = tensors_[i].base) chain.push_back(i);
   const bool invertible = std::ranges::all_of(
       chain, [&](std::size_t i) { return is_whole(tensors_[i]) || !tensors_[i].view.value().inverse.empty(); });
-  if (chain.empty()) {
-    root.value = value;
-  } else {
-    root.value = invertible ? put_back(chain, value) : put_by_position(chain, value);
+  Datum whole = value;
+  if (!chain.empty()) whole = invertible ? put_back(chain, value) : put_by_position(chain, value);
+  set(tensors_[index].root, whole);
+  cast_doubt(tensors_[index].root, elements);
+}
+
+void Aliases::write_list(SourceId id, const Datum& new_items) {
+  const std::size_t index = tensor_of(id);
+  if (tensors_[index].base != none) throw UnclearWrite("it changes a list of views whose length is open");
+  set(index, new_items);
+  cast_doubt(index, items);
+}
+
+void Aliases::hold(SourceId id, const Datum& value, const std::vector<SourceId>& kin) {
+  std::vector<Datum> names;
+  for (const Datum& item : items_of(value)) {
+    const bool named = item.kind == OPW_SOURCE || is_container(item);
+    names.push_back(named ? source_datum(new_name()) : item);
+    if (named) hold(id_of(names.back()), item, kin);
   }
-  ++root.version;
-  if (Tangle* tangle = tangle_of(root)) root.tangle_writes = ++tangle->writes;
+  set(tensor_of(id), is_container(value) ? program_.arena->container(value.kind, names) : value);
+  for (const SourceId other : kin) entangle(id, other, true);
+}
+
+std::vector<SourceId> Aliases::written_from_inside() {
+  std::vector<SourceId> names;
+  for (const auto& [root, before] : scope_->before_) {
+    if (tensors_[root].own_name == none) {
+      tensors_[root].own_name = new_name();
+      tensor_of_[tensors_[root].own_name] = root;
+    }
+    names.push_back(tensors_[root].own_name);
+  }
+  return names;
 }
 
 std::optional<Datum> Aliases::written_value(SourceId id) {
   const std::size_t root = tensors_[tensor_of(id)].root;
   const Datum value = current(root);
-  return tensors_[root].version > 0 ? std::optional(value) : std::nullopt;
+  return same(value, tensors_[root].original) ? std::nullopt : std::optional(value);
 }
 
 }  // namespace opweave::core

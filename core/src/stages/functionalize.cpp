@@ -3,6 +3,8 @@
 #include "plugins/context.hpp"
 #include "report/format.hpp"
 #include "stages/aliases.hpp"
+#include "stages/control.hpp"
+#include "stages/infer.hpp"
 #include "stages/stages.hpp"
 #include "support/text.hpp"
 
@@ -14,6 +16,7 @@ struct Twin {
   Call call;
   const Record* record = nullptr;  ///< null if no pack declares it
   std::vector<Datum> written;
+  bool writes_lists = false;  ///< their items change, and no tensor
 };
 
 /// The elements of its storage that a weight can reach, as a closed range.
@@ -31,19 +34,37 @@ std::pair<std::int64_t, std::int64_t> reach_of(const SourceValue& weight) {
 
 class Functionalizer {
  public:
-  Functionalizer(Program& program, const Registry& registry, std::vector<Problem>& problems)
-      : program_(program), registry_(registry), problems_(problems), arena_(*program.arena), aliases_(program) {}
+  /// `inference` is null for a program that records its types.
+  Functionalizer(Program& program, const Registry& registry, std::vector<Problem>& problems, Inference* inference)
+      : program_(program),
+        registry_(registry),
+        problems_(problems),
+        arena_(*program.arena),
+        inference_(inference),
+        aliases_(program, [inference](SourceNode& node) {
+          if (inference != nullptr) inference->run(node);
+        }) {}
 
   void run() {
     std::vector<SourceNode> nodes;
     aliases_.set_output(&nodes);
     const std::vector<SourceId> lasting = define_lasting_values();
-    for (const SourceNode& node : program_.blocks.front().nodes) visit(node, std::nullopt);
+    try {
+      for (const SourceNode& node : program_.blocks.front().nodes) visit(node, std::nullopt);
+    } catch (const Raised& raised) {
+      throw Stop(Diagnostic::bad_interface,
+                 cat("with inputs of these shapes and dtypes the program raises an exception: ",
+                     format_arguments(raised.node, program_)));
+    }
     aliases_.set_cause(nullptr);
     try {
       for (ProgramOutput& output : program_.outputs) output.value = aliases_.read(output.value);
       for (Update& update : program_.updates) update.value = aliases_.read(update.value);
+      std::erase_if(program_.updates, [&](const Update& update) {
+        return inference_ != nullptr && same(update.value, source_datum(update.target));
+      });
       for (const SourceId id : lasting) {
+        if (std::ranges::count(program_.updates, id, &Update::target) > 0) continue;
         if (const std::optional<Datum> value = aliases_.written_value(id)) program_.updates.push_back({id, *value});
       }
     } catch (const UnclearWrite&) {
@@ -89,15 +110,17 @@ class Functionalizer {
         aliases_.rename(id, source_datum(other_id));
         return true;
       }
-      aliases_.entangle(id, other_id);
+      aliases_.entangle(id, other_id, false);
     }
     earlier.push_back(id);
     return false;
   }
 
-  void visit(const SourceNode& node, const std::optional<Adapter>& adapter) {
-    aliases_.set_cause(&node);
+  void visit(const SourceNode& written, const std::optional<Adapter>& adapter) {
+    SourceNode node = written;
+    aliases_.set_cause(&written);
     try {
+      for (Argument& argument : node.arguments) argument.value = aliases_.known(argument.value, false);
       const Record* record = registry_.declared(node.op);
       const bool exact = record != nullptr && record->name == node.op;
       if (inline_block(node, record, adapter)) return;
@@ -106,6 +129,8 @@ class Functionalizer {
       } else if (record != nullptr && registry_.entry(record, OPW_ENTRY_TWIN) == nullptr &&
                  registry_.schema(*record).writes()) {
         throw UnclearWrite("it writes to an argument, and no pack says what its functional form is");
+      } else if (record == nullptr && aliases_.in_scope()) {
+        throw UnclearWrite("no pack that is on knows it, so it may write to its arguments");
       } else {
         keep(node, record, adapter);
       }
@@ -133,10 +158,29 @@ class Functionalizer {
     return consult(cx, trait, arguments);
   }
 
+  /// See OPW_ENTRY_INLINE.
+  bool steer(const SourceNode& node, std::string_view role, const std::optional<Adapter>& adapter) {
+    if (role == "raises") throw Raised{node};
+    Control control(program_, aliases_, problems_, [&](const SourceNode& inner) { visit(inner, adapter); });
+    if (role == "branches") {
+      control.branch(node);
+    } else if (role == "loops") {
+      control.loop(node);
+    } else {
+      return false;
+    }
+    for (const Argument& argument : node.arguments) {
+      if (argument.value.kind == OPW_BLOCK) program_.blocks[id_of(argument.value)] = {};
+    }
+    return true;
+  }
+
   bool inline_block(const SourceNode& node, const Record* record, std::optional<Adapter> adapter) {
     const Entry* trait = registry_.entry(record, OPW_ENTRY_INLINE);
     const auto arguments = trait != nullptr ? bound(node, *record) : std::nullopt;
-    const Data answer = items_of(arguments ? ask(node, *trait, *arguments).value_or(Datum{}) : Datum{});
+    const Datum said = arguments ? ask(node, *trait, *arguments).value_or(Datum{}) : Datum{};
+    if (said.kind == OPW_STRING) return inference_ != nullptr && steer(node, text_of(said), adapter);
+    const Data answer = items_of(said);
     if (answer.size() < 2 || answer[0].kind != OPW_BLOCK || id_of(answer[0]) >= program_.blocks.size()) return false;
     Block& block = program_.blocks[id_of(answer[0])];
     const Data operands = items_of(answer[1]);
@@ -172,7 +216,12 @@ class Functionalizer {
       const auto given = std::ranges::find(node.arguments, names.back(), &Argument::name);
       if (!index && given == node.arguments.end())
         throw blame(*trait, cat(node.op, " has no argument '", names.back(), "'"));
-      twin.written.push_back(index ? (*arguments)[*index] : given->value);
+      const Datum& target = index ? (*arguments)[*index] : given->value;
+      twin.writes_lists = index && registry_.schema(*record).parameters[*index].kind == Parameter::Kind::any &&
+                          registry_.schema(*record).parameters[*index].type.ends_with("!)");
+      if (twin.writes_lists && target.kind != OPW_SOURCE)
+        throw UnclearWrite("it changes a list that outlives the call");
+      twin.written.push_back(twin.writes_lists ? target : aliases_.known(target, true));
     }
     choose_overload(twin, names);
     return twin;
@@ -220,8 +269,8 @@ class Functionalizer {
     if (twin.record != nullptr && registry_.schema(*twin.record).is_view()) {
       // Such as unsqueeze_: the tensor becomes a view of what it was, and no element changes.
       keep(functional, twin.record, adapter);
-      if (twin.written.front().kind == OPW_SOURCE && !node.results.empty())
-        aliases_.rename(id_of(twin.written.front()), node.results.front());
+      if (twin.written.front().kind == OPW_SOURCE && !node.results.empty() && node.results.front().kind == OPW_SOURCE)
+        aliases_.redirect(id_of(twin.written.front()), id_of(node.results.front()));
       return;
     }
     const std::size_t all =
@@ -233,11 +282,69 @@ class Functionalizer {
         return leaf.kind == OPW_SOURCE ? source_datum(program_.add_value({.name = std::string(node.name)})) : Datum{};
       }));
     }
-    append(functional, adapter);
+    const bool computed = append(functional, adapter) != nullptr;
+    if (computed && twin.writes_lists) entangle(functional.results, node);
     for (std::size_t i = 0; i < twin.written.size(); ++i) {
       const Datum result = own == 0 && i < node.results.size() ? node.results[i] : Datum{};
-      assign(twin.written[i], functional.results[own + i], result);
+      const Datum& value = functional.results[own + i];
+      if (twin.writes_lists) {
+        assign_list(id_of(twin.written[i]), value, result);
+      } else {
+        assign(twin.written[i], value, result);
+      }
     }
+  }
+
+  /// The results may share memory with any tensor among the node's arguments.
+  void entangle(Data results, const SourceNode& node) {
+    for (const Argument& argument : node.arguments) {
+      for (const SourceId name : aliases_.names_in(argument.value)) {
+        for_each_source(arena_.list(results), [&](SourceId id) { aliases_.entangle(id, name, false); });
+      }
+    }
+  }
+
+  void assign_list(SourceId target, const Datum& value, const Datum& result) {
+    const Datum items = aliases_.known(value, true);
+    aliases_.write_list(target, is_container(items) ? items : aliases_.read(value));
+    if (!is_container(items)) aliases_.entangle(target, id_of(value), false);
+    if (result.kind == OPW_SOURCE) aliases_.rename(id_of(result), source_datum(target));
+  }
+
+  /// Lets the names in `pattern` stand for the parts of `meaning`.
+  void name(const Datum& pattern, const Datum& meaning) {
+    for (std::size_t i = 0; i < std::min(items_of(pattern).size(), items_of(meaning).size()); ++i)
+      name(items_of(pattern)[i], items_of(meaning)[i]);
+    if (pattern.kind == OPW_SOURCE && !same(pattern, meaning)) aliases_.rename(id_of(pattern), meaning);
+  }
+
+  /// Asks the operator's infer trait. True if that gave the results themselves, as for taking a list apart.
+  bool rearrange(const SourceNode& node) {
+    const Record* record = registry_.declared(node.op);
+    const Entry* trait = registry_.entry(record, OPW_ENTRY_INFER);
+    auto arguments = trait != nullptr ? bound(node, *record) : std::nullopt;
+    if (!arguments) return false;
+    // An item of any type keeps its name, so that a list inside another stays the same list.
+    const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      const Parameter& parameter = parameters[i];
+      if (parameter.list || parameter.type == "Any" || parameter.type.starts_with("Dict"))
+        (*arguments)[i] = aliases_.known((*arguments)[i], true);
+      if (parameter.kind == Parameter::Kind::tensor) (*arguments)[i] = aliases_.read((*arguments)[i]);
+    }
+    opw_context cx(program_, &node);
+    const std::optional<Datum> answer = consult(cx, *trait, *arguments);
+    if (!answer) return false;
+    const bool single = node.results.size() == 1 && !(answer->kind == OPW_TUPLE && answer->count == 1);
+    const Data parts = single ? Data(&*answer, 1) : items_of(*answer);
+    if (parts.size() != node.results.size()) return false;
+    const bool types = std::ranges::count(parts, OPW_TYPE, &Datum::kind) > 0;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      if (!types) name(node.results[i], parts[i]);
+      if (types && node.results[i].kind == OPW_SOURCE)
+        program_.values[id_of(node.results[i])].type = cx.type_of(parts[i]);
+    }
+    return !types;
   }
 
   /// `result`, if there is one, is the name that the target goes by afterwards.
@@ -252,7 +359,9 @@ class Functionalizer {
   }
 
   /// Appends the node with the values that its arguments now hold, and gives its results memory of their own.
-  const SourceNode& append(SourceNode node, const std::optional<Adapter>& adapter) {
+  /// Null if there is nothing to compute.
+  const SourceNode* append(SourceNode node, const std::optional<Adapter>& adapter) {
+    if (inference_ != nullptr && rearrange(node)) return nullptr;
     for (Argument& argument : node.arguments) {
       argument.value = aliases_.read(argument.value);
       for_each_leaf(argument.value, [&](const Datum& leaf) {
@@ -260,9 +369,12 @@ class Functionalizer {
       });
     }
     node.adapter = adapter;
+    const std::vector<Datum> names = node.results;
+    const std::vector<Datum> meanings = inference_ != nullptr ? inference_->run(node) : names;
     for (const Datum& result : node.results)
       for_each_source(result, [&](SourceId id) { aliases_.define(id, source_datum(id)); });
-    return aliases_.output()->emplace_back(std::move(node));
+    for (std::size_t i = 0; i < names.size(); ++i) name(names[i], meanings[i]);
+    return &aliases_.output()->emplace_back(std::move(node));
   }
 
   void rewrite_block(Block& block, const std::optional<Adapter>& adapter) {
@@ -285,31 +397,29 @@ class Functionalizer {
 
   /// A node that writes nothing. Its results may be views.
   void keep(const SourceNode& node, const Record* record, const std::optional<Adapter>& adapter) {
-    SourceNode added = append(node, adapter);
+    const SourceNode* appended = append(node, adapter);
     const Entry* test = registry_.entry(record, OPW_ENTRY_ALIASES);
-    if (record == nullptr || (test == nullptr && !registry_.schema(*record).is_view())) return;
+    if (appended == nullptr || record == nullptr || (test == nullptr && !registry_.schema(*record).is_view())) return;
+    SourceNode added = *appended;
     const auto before = bound(node, *record);
     const auto now = bound(added, *record);
     if (!before || !now || before->empty()) return;
     const std::optional<Datum> shares = test != nullptr ? ask(added, *test, *now) : bool_datum(true);
     if (shares && shares->as.i == 0) return;
 
+    if (!shares || before->front().kind != OPW_SOURCE || is_container(now->front())) {
+      entangle(added.results, node);
+      return;
+    }
     const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
     added.arguments.clear();
     for (std::size_t i = 0; i < now->size(); ++i)
       added.arguments.push_back({i < parameters.size() ? std::string_view(parameters[i].name) : "", (*now)[i]});
     const Entry* inverse = registry_.entry(record, OPW_ENTRY_INVERSE);
     std::size_t count = 0;
-    for_each_source(arena_.list(node.results), [&](SourceId id) {
-      if (shares && before->front().kind == OPW_SOURCE) {
-        aliases_.define_view(id, id_of(before->front()),
-                             {added, count++, inverse != nullptr ? std::string_view(inverse->text) : ""});
-        return;
-      }
-      for_each_source(arena_.list(*before), [&](SourceId argument) {
-        const opw_kind kind = program_.values[argument].type.kind;
-        if (kind != OPW_SIZE && kind != OPW_NUMBER) aliases_.entangle(id, argument);
-      });
+    for_each_source(arena_.list(added.results), [&](SourceId id) {
+      aliases_.define_view(id, id_of(before->front()),
+                           {added, count++, inverse != nullptr ? std::string_view(inverse->text) : ""});
     });
   }
 
@@ -317,13 +427,32 @@ class Functionalizer {
   const Registry& registry_;
   std::vector<Problem>& problems_;
   Arena& arena_;
+  Inference* inference_;
   Aliases aliases_;
 };
 
 }  // namespace
 
 void functionalize(Program& program, const Registry& registry, std::vector<Problem>& problems) {
-  Functionalizer(program, registry, problems).run();
+  Functionalizer(program, registry, problems, nullptr).run();
+}
+
+void infer_and_functionalize(Program& program, const Registry& registry, const Target& trial,
+                             std::vector<Problem>& problems) {
+  // Which weights are state shows only afterwards, and nothing may be folded from their saved elements.
+  const Program original = program;
+  const std::size_t problems_before = problems.size();
+  std::set<SourceId> state;
+  for (bool complete = false; !complete;) {
+    program = original;
+    problems.resize(problems_before);
+    Inference inference(program, registry, trial, state);
+    Functionalizer(program, registry, problems, &inference).run();
+    complete = true;
+    for (const Update& update : program.updates) {
+      if (program.values[update.target].data && state.insert(update.target).second) complete = false;
+    }
+  }
 }
 
 }  // namespace opweave::core

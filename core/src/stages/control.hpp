@@ -1,0 +1,47 @@
+// Branches and loops: folded where their conditions are known, and otherwise made to hand out what they write.
+#pragma once
+
+#include "stages/aliases.hpp"
+
+namespace opweave::core {
+
+/// The program raises an exception whenever it gets to the node in hand.
+struct Raised {
+  SourceNode node;
+};
+
+class Control {
+ public:
+  using Visit = std::function<void(const SourceNode&)>;
+
+  /// `visit` functionalizes a node of a block, and adds to `problems`.
+  Control(Program& program, Aliases& aliases, std::vector<Problem>& problems, Visit visit)
+      : program_(program), aliases_(aliases), problems_(problems), visit_(std::move(visit)) {}
+
+  /// For the arguments (condition, block, other block).
+  void branch(const SourceNode& node);
+  /// For the arguments (count, condition, body, carried values...).
+  void loop(const SourceNode& node);
+
+ private:
+  struct Outcome;
+  struct Arm;
+  struct Slot;
+
+  std::vector<Datum> run(const Datum& block, Data operands);
+  void name_results(const SourceNode& node, Data names);
+  Outcome outcome_of(const Datum& name);
+  void explore(const Datum& block, Arm& arm, Data operands);
+  void merge(const SourceNode& node, std::array<Arm, 2>& arms);
+  bool unroll(const SourceNode& node);
+  void turn(const Datum& body, const std::vector<Slot>& slots, Arm& arm);
+  bool widen(std::vector<Slot>& slots, const Arm& arm);
+  Datum store(Block block);
+
+  Program& program_;
+  Aliases& aliases_;
+  std::vector<Problem>& problems_;
+  Visit visit_;
+};
+
+}  // namespace opweave::core

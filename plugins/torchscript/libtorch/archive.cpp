@@ -1,0 +1,200 @@
+#include "archive.hpp"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <caffe2/serialize/inline_container.h>
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
+#include <torch/csrc/jit/passes/inliner.h>
+#include <torch/csrc/jit/serialization/import.h>
+#include <torch/csrc/jit/serialization/import_read.h>
+
+#include <cstring>
+
+namespace opweave::torchscript {
+namespace {
+
+class Bytes final : public caffe2::serialize::ReadAdapterInterface {
+ public:
+  explicit Bytes(InputBytes input) : input_(input) {}
+
+  [[nodiscard]] std::size_t size() const override { return input_.size(); }
+  std::size_t read(std::uint64_t offset, void* out, std::size_t length, const char* /*what*/) const override {
+    if (offset > size() || length > size() - offset) return 0;
+    try {
+      input_.read(offset, {static_cast<std::byte*>(out), length});
+    } catch (const Failed&) {
+      return 0;  // the caller is C, and reports a short read
+    }
+    return length;
+  }
+
+ private:
+  InputBytes input_;
+};
+
+/// libtorch compiles a file's code as it loads it, and must know each operator there. It never runs these.
+bool declare_torchvision() {
+  c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+  const std::string regions =
+      "(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt pooled_width";
+  const std::string deformation =
+      "(Tensor input, Tensor weight, Tensor offset, Tensor mask, Tensor bias, SymInt stride_h, SymInt stride_w, SymInt "
+      "pad_h, SymInt pad_w, SymInt dilation_h, SymInt dilation_w, SymInt groups, SymInt offset_groups, bool use_mask)";
+  for (const std::string& text : {
+           std::string("nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor"),
+           "roi_align" + regions + ", int sampling_ratio, bool aligned) -> Tensor",
+           "roi_pool" + regions + ") -> (Tensor, Tensor)",
+           "ps_roi_align" + regions + ", int sampling_ratio) -> (Tensor, Tensor)",
+           "ps_roi_pool" + regions + ") -> (Tensor, Tensor)",
+           "deform_conv2d" + deformation + " -> Tensor",
+       }) {
+    c10::FunctionSchema schema = torch::jit::parseSchema("torchvision::" + text);
+    schema.setAliasAnalysis(c10::AliasAnalysisKind::FROM_SCHEMA);
+    if (dispatcher.findSchema(schema.operator_name())) continue;
+    static std::vector<c10::RegistrationHandleRAII> declarations;
+    declarations.push_back(dispatcher.registerDef(std::move(schema), "opweave"));
+  }
+  return true;
+}
+
+std::vector<c10::IValue> traced_inputs(const std::shared_ptr<Bytes>& bytes) {
+  caffe2::serialize::PyTorchStreamReader zip(bytes);
+  if (!zip.hasRecord("traced_inputs.pkl")) return {};
+  const auto by_method =
+      torch::jit::readArchiveAndTensors("traced_inputs", "", "", std::nullopt, std::nullopt, at::Device(at::kCPU), zip)
+          .toGenericDict();
+  if (!by_method.contains("forward")) return {};
+  return by_method.at("forward").toList().vec();
+}
+
+torch::jit::Stack call(const std::string& op, const c10::IValue& argument) {
+  torch::jit::Stack stack{argument};
+  c10::Dispatcher::singleton().findSchemaOrThrow(op.c_str(), "").callBoxed(stack);
+  return stack;
+}
+
+}  // namespace
+
+DType dtype_of(c10::ScalarType type) {
+  using enum c10::ScalarType;
+  static const std::map<c10::ScalarType, DType> dtypes{{Byte, u8},
+                                                       {Char, i8},
+                                                       {Short, i16},
+                                                       {Int, i32},
+                                                       {Long, i64},
+                                                       {Half, f16},
+                                                       {Float, f32},
+                                                       {Double, f64},
+                                                       {ComplexFloat, c64},
+                                                       {ComplexDouble, c128},
+                                                       {Bool, boolean},
+                                                       {QInt8, i8},
+                                                       {QUInt8, u8},
+                                                       {QInt32, i32},
+                                                       {BFloat16, bf16},
+                                                       {UInt16, u16},
+                                                       {UInt32, u32},
+                                                       {UInt64, u64},
+                                                       {Float8_e5m2, f8e5m2},
+                                                       {Float8_e4m3fn, f8e4m3fn},
+                                                       {Float8_e5m2fnuz, f8e5m2fnuz},
+                                                       {Float8_e4m3fnuz, f8e4m3fnuz}};
+  const auto found = dtypes.find(type);
+  if (found == dtypes.end())
+    fail(std::string("the program uses the dtype ") + c10::toString(type) + ", which is not supported");
+  return found->second;
+}
+
+Archive::Archive(Reader& reader) : reader_(reader) {
+  [[maybe_unused]] static const bool declared = declare_torchvision();
+  const auto bytes = std::make_shared<Bytes>(reader.input_bytes());
+  torch::jit::Module module = torch::jit::load(bytes, at::Device(at::kCPU));
+  module.eval();
+  const auto forward = module.find_method("forward");
+  if (!forward) fail("the module has no method 'forward'");
+  module_ = module._ivalue();
+  parameters_ = forward->function().getSchema().arguments();
+  examples_ = traced_inputs(bytes);
+  // The graph is not frozen: that would compute with the weights, and lose their names.
+  graph_ = forward->graph()->copy();
+  torch::jit::Inline(*graph_);
+}
+
+Arg Archive::weight(const at::Tensor& tensor, const std::string& name) {
+  if (!tensor.defined()) return {};
+  if (const auto found = weights_.find(tensor.unsafeGetTensorImpl()); found != weights_.end())
+    return found->second.second;
+  if (tensor.layout() != at::kStrided || tensor.is_quantized() || tensor.is_conj() || tensor.is_neg()) {
+    fail("the weight '" + name + "' is not a plain dense tensor; convert it to one");
+  }
+  const c10::Storage& storage = tensor.storage();
+  if (!storages_.contains(storage.unsafeGetStorageImpl())) {
+    const auto read = [storage](std::uint64_t offset, std::span<std::byte> out) {
+      std::memcpy(out.data(), static_cast<const std::byte*>(storage.data()) + offset, out.size());
+    };
+    storages_.emplace(storage.unsafeGetStorageImpl(), reader_.storage(name, read, storage.nbytes()));
+  }
+  const WeightLayout layout{dtype_of(tensor.scalar_type()), tensor.sizes().vec(), tensor.strides().vec(),
+                            tensor.storage_offset()};
+  Arg added = reader_.weight(name, storages_.at(storage.unsafeGetStorageImpl()), layout);
+  weights_.emplace(tensor.unsafeGetTensorImpl(), std::pair(tensor, added));
+  return added;
+}
+
+/// [integers, scales, zero points, bias], and for a convolution [stride, padding, dilation, groups] after them.
+/// With several scales, each belongs to one output channel.
+Arg Archive::packed(const c10::IValue& object, const std::string& name) {
+  const std::string type = object.type()->repr_str();
+  const bool linear = type.ends_with("quantized.LinearPackedParamsBase");
+  if (!linear && !type.ends_with("quantized.Conv2dPackedParamsBase") &&
+      !type.ends_with("quantized.Conv3dPackedParamsBase")) {
+    return type;  // no rule takes it, and the refusal shows what it is
+  }
+  const std::string convolution =
+      type.find("Conv2d") != std::string::npos ? "quantized::conv2d_" : "quantized::conv3d_";
+  const torch::jit::Stack unpacked = call(linear ? "quantized::linear_unpack" : convolution + "unpack", object);
+  const at::Tensor& levels = unpacked[0].toTensor();
+  if (!levels.is_quantized()) return type;
+  const bool uniform = levels.qscheme() == at::kPerTensorAffine;
+  if (!uniform && levels.q_per_channel_axis() != 0) return type;
+  Args parts{weight(levels.int_repr(), name + ".weight"),
+             uniform ? Arg(levels.q_scale()) : weight(levels.q_per_channel_scales(), name + ".scale"),
+             uniform ? Arg(levels.q_zero_point()) : weight(levels.q_per_channel_zero_points(), name + ".zero_point"),
+             constant(unpacked[1], name + ".bias")};
+  if (linear) return parts;
+  for (const char* setting : {"stride", "padding", "dilation", "groups"}) {
+    parts.push_back(constant(call(convolution + setting, object).front(), name));
+  }
+  return parts;
+}
+
+Arg Archive::constant(const c10::IValue& value, const std::string& name) {
+  if (value.isNone()) return {};
+  if (value.isBool()) return value.toBool();
+  if (value.isInt()) return value.toInt();
+  if (value.isDouble()) return value.toDouble();
+  if (value.isString()) return value.toStringRef();
+  if (value.isDevice()) return "cpu";
+  if (value.isTensor()) return weight(value.toTensor(), name);
+  if (value.isComplexDouble()) {
+    return Arg::container(OPW_COMPLEX, {value.toComplexDouble().real(), value.toComplexDouble().imag()});
+  }
+  Args items;
+  const auto add = [&](const c10::IValue& item) {
+    items.push_back(constant(item, name + "." + std::to_string(items.size())));
+  };
+  if (value.isList()) {
+    std::ranges::for_each(value.toListRef(), add);
+  } else if (value.isTuple()) {
+    std::ranges::for_each(value.toTupleRef().elements().asArrayRef(), add);
+  } else if (value.isGenericDict()) {
+    for (const auto& entry : value.toGenericDict()) {
+      add(entry.key());
+      add(entry.value());
+    }
+  } else {
+    return value.isObject() ? packed(value, name) : Arg(value.tagKind());
+  }
+  return Arg::container(value.isGenericDict() ? OPW_DICT : OPW_LIST, std::move(items));
+}
+
+}  // namespace opweave::torchscript
