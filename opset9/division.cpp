@@ -23,8 +23,21 @@ Value remainder_from_fmod(Value a, Value b) {
   return where(overshoots(rest, b), rest + b, rest);
 }
 
+/// A trace computes sizes as tensors of rank 0. They stay symbolic, so that the shapes made of them are known.
+std::optional<Value> divide_sizes(Value a, Value b, SymInt (*operation)(SymInt, SymInt)) {
+  const auto size_in = [](Value x) -> std::optional<SymInt> {
+    const auto elements = x.dtype() == i64 && x.has_rank() && x.rank() == 0 ? x.elements() : std::nullopt;
+    return elements ? std::optional(elements->front().as<SymInt>()) : std::nullopt;
+  };
+  const std::optional<SymInt> x = size_in(a);
+  const std::optional<SymInt> y = size_in(b);
+  if (!x || !y || y->lowest() < 0 || y->is(0)) return std::nullopt;
+  return a.context().tensor(operation(*x, *y), i64);
+}
+
 /// With the divisor's sign.
 Value remainder(Value a, Value b) {
+  if (const auto rest = divide_sizes(a, b, [](SymInt x, SymInt y) { return x % y; })) return *rest;
   return is_floating(a.dtype()) ? remainder_from_fmod(a, b) : a.context().op("Mod", {a, b}, {{"fmod", 0}});
 }
 
@@ -52,6 +65,7 @@ Value expand_mod(Context& cx, Value a, Value b) {
 
 /// Python's //. For floats that is not floor(a / b), since the quotient may round up to a whole number.
 Value floor_divide(Value a, Value b) {
+  if (const auto quotient = divide_sizes(a, b, [](SymInt x, SymInt y) { return x / y; })) return *quotient;
   if (is_unsigned(a.dtype())) return a / b;
   const Value rest = fmod(a, b);
   const Value excess = cast(overshoots(rest, b), a.dtype());

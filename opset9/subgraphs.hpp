@@ -11,8 +11,16 @@ namespace opweave::opset9 {
 inline Arg to_carrier(Context& cx, const Arg& value) {
   if (value.kind() == OPW_TENSOR || value.kind() == OPW_SEQUENCE) return value;
   if (value.kind() == OPW_COMPLEX_TENSOR) return value.as<Complex>().pairs;
+  if (value.is_none() || value.is_container() || value.kind() == OPW_STRING || value.kind() == OPW_DTYPE) {
+    decline("only numbers, tensors and lists of tensors of one dtype can depend on a branch or a loop");
+  }
   if (is_truth(value)) return cx.tensor(value, boolean);
   return cx.tensor(value, is_whole(value) ? i64 : f64);
+}
+
+/// All numbers are one kind here.
+inline opw_kind carrier_kind(const Arg& value) {
+  return value.is_literal() || value.kind() == OPW_SIZE ? OPW_NUMBER : value.kind();
 }
 
 /// The reverse, for a value of the given kind.
@@ -35,16 +43,22 @@ inline Args branch(Context& cx, const Arg& predicate, const Arg& if_true, const 
   const Value condition = condition_of(cx, predicate);
   if (const auto known = condition.number()) return cx.lower(*known != 0 ? if_true : if_false, operands);
   std::vector<opw_kind> kinds;
+  std::vector<DType> dtypes;
   const auto arm = [&](const Arg& block) {
     return cx.graph({}, [&](const Args&) {
-      Args outputs = cx.lower(block, operands);
-      kinds.clear();
-      for (Arg& output : outputs) {
-        kinds.push_back(output.kind());
-        if (!output.is_none()) output = to_carrier(cx, output);
+      Args carriers;
+      const Args outputs = cx.lower(block, operands);
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        const Arg output = cx.uses_result(i) ? outputs[i] : Arg();
+        const DType dtype = output.is_none() ? undefined : carriers.emplace_back(to_carrier(cx, output)).type().dtype;
+        if (i == kinds.size()) {
+          kinds.push_back(carrier_kind(output));
+          dtypes.push_back(dtype);
+        }
+        if (kinds[i] != carrier_kind(output) || dtypes[i] != dtype)
+          decline("the branches give values of different types");
       }
-      std::erase_if(outputs, [](const Arg& output) { return output.is_none(); });
-      return outputs;
+      return carriers;
     });
   };
   const Attributes arms{{"then_branch", arm(if_true)}, {"else_branch", arm(if_false)}};
@@ -64,15 +78,18 @@ struct Iteration {
 };
 
 /// An ONNX Loop whose carried values keep their types. `body` gets the turn's number and them, and returns an
-/// Iteration. `count` may be none. Gives the last carried values, then the stacked ones.
+/// Iteration. `count` may be none. Gives the last carried values, then the stacked ones. `stated`, if given, has types
+/// for the carried values that hold in every turn.
 template <class Body>
-Args loop(Context& cx, const Arg& count, const Arg& start, const Args& initial, Body&& body) {
+Args loop(Context& cx, const Arg& count, const Arg& start, const Args& initial, Body&& body,
+          const std::vector<Type>& stated = {}) {
   std::vector<Type> types{{.dtype = i64, .shape = Args{}}, {.dtype = boolean, .shape = Args{}}};
   Args inputs{count.is_none() ? count : Arg(cx.tensor(count, i64)), condition_of(cx, start)};
   std::vector<opw_kind> kinds;
   for (const Arg& value : initial) {
     kinds.push_back(value.kind());
-    types.push_back(inputs.emplace_back(to_carrier(cx, value)).type());
+    const Type own = inputs.emplace_back(to_carrier(cx, value)).type();
+    types.push_back(stated.empty() ? own : stated[kinds.size() - 1]);
   }
   const bool idle = initial.empty();  // before opset 11 a Loop must carry something
   if (idle) types.push_back(inputs.emplace_back(cx.tensor(0)).type());

@@ -1,5 +1,6 @@
 // The quantized_decomposed operators, which torch.export gives for a quantized model, and fake quantization.
 #include "linear.hpp"
+#include "packed.hpp"
 
 namespace opweave::quantized {
 namespace {
@@ -251,4 +252,5 @@ OPWEAVE_PACK(pack, "quantized") {
   opweave::quantized::add_linear(pack);
   opweave::quantized::add_decomposed(pack);
   opweave::quantized::add_fake(pack);
+  opweave::quantized::add_packed(pack);
 }
