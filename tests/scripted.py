@@ -1,0 +1,173 @@
+"""Programs for torch.jit.script. Each takes a matrix of three columns."""
+
+import torch
+from torch import Tensor, nn
+
+
+def if_on_data(x):
+    if x.sum() > 0:
+        y, scale = x.relu(), 2
+    else:
+        y, scale = x[:1] - 1, 3
+    return y * scale
+
+
+def early_return(x):
+    if x.sum() > 0:
+        return x + 1
+    y = x * 2
+    if y.min() < -5:
+        return y.abs()
+    return y
+
+
+def for_over_rows(x):
+    total = torch.zeros(3)
+    for i in range(x.size(0)):
+        total = total * 0.5 + x[i] * i
+    return total
+
+
+def while_with_break(x):
+    turns = 0
+    while turns < 10:
+        x = x * 1.5
+        if x.abs().max() > 20:
+            break
+        turns += 1
+    return x + turns
+
+
+def return_from_a_loop(x):
+    for i in range(x.size(0)):
+        if x[i].sum() > 1:
+            return x[i] * 2
+    return x.sum(0)
+
+
+def writes_in_a_loop(x):
+    y = torch.zeros_like(x)
+    first = y[0]
+    total = torch.ones(3)
+    for i in range(x.size(0)):
+        total += x[i]
+        y[i] = total + first
+        if total.sum() > 3:
+            y[i, 1:].mul_(-1)
+    return y + first + total
+
+
+def writes_in_a_branch(x):
+    y = x.clone()
+    column = y[:, 0]
+    if x.sum() > 0:
+        column.add_(1)
+    else:
+        y.mul_(2)
+    return y + column[:, None]
+
+
+def growing_tensor(x):
+    y = x[:1]
+    for row in x:
+        y = torch.cat([y, row[None] + y.sum()])
+    return y
+
+
+def fixed_lists(x):
+    parts: list[Tensor] = []
+    for i in range(3):
+        parts.append(x * i)
+    nested = [parts]
+    nested[0].append(x + 1)
+    parts[1].add_(5)
+    last = parts.pop()
+    named = {"a": last, f"b{len(parts)}": torch.cat(parts[::-1])}
+    a, b, c = x.unbind(1)
+    return named["a"] + named["b3"].sum() + (a * b - c)[:, None]
+
+
+def optionals_and_checks(x, bias: Tensor | None = None):
+    if x.dim() != 2 or x.dtype != torch.float32:
+        raise ValueError("needs a matrix of floats")
+    assert x.size(0) < 100, "too many rows"
+    if bias is not None:
+        x = x + bias
+    rows = x.size(0)
+    return x.to(torch.float64).to(x.dtype)[: (rows + 1) // 2] / (float(rows) ** 0.5) + max(rows % 3, 1)
+
+
+def append_in_a_loop(x):
+    state = torch.zeros(3)
+    states = [state]
+    for i in range(x.size(0)):
+        state = torch.tanh(state + x[i])
+        states.append(state)
+    return torch.stack(states)
+
+
+def append_in_a_branch(x):
+    kept = [x[0]]
+    for i in range(x.size(0)):
+        if x[i].sum() > 0:
+            kept.append(x[i, :2] + kept[-1].sum())
+    return torch.cat(kept) * len(kept)
+
+
+# The lowest opset of each
+PROGRAMS = {
+    if_on_data: 9,
+    early_return: 9,
+    for_over_rows: 9,
+    while_with_break: 9,
+    return_from_a_loop: 9,
+    writes_in_a_loop: 9,
+    writes_in_a_branch: 9,
+    growing_tensor: 9,
+    fixed_lists: 9,
+    optionals_and_checks: 9,
+    append_in_a_loop: 11,
+    append_in_a_branch: 13,
+}
+
+
+def write_to_either(x):
+    a, b = x + 1, x + 2
+    either = a if x.sum() > 0 else b
+    either.add_(1)
+    return a + b
+
+
+def write_after_append(x):
+    y = x + 1
+    seen: list[Tensor] = []
+    for _ in range(x.size(0)):
+        seen.append(y)
+        y.add_(1)
+    return torch.stack(seen)
+
+
+def write_in_the_first_turn(x):
+    start = x + 1
+    y = start
+    total = torch.zeros_like(x)
+    for _ in range(x.size(0)):
+        total = total + start
+        y.add_(1)
+        y = y * 2
+    return total + y
+
+
+UNCLEAR = [write_to_either, write_after_append, write_in_the_first_turn]
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, x):
+        if self.calls > 0:
+            x = x * 2
+        self.calls += 1
+        return x

@@ -1,0 +1,169 @@
+"""Scripted and traced files."""
+
+import os
+import zipfile
+
+import numpy as np
+import onnxruntime
+import pytest
+import scripted
+import torch
+import torchvision
+from helpers import BUILD, check, op_types, pack, run, sample
+from yardstick.case import tensors
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+ROWS = ["--shape", "x=rows,3", "--dtype", "x=f32"]
+MIXED = torch.tensor([[-1.0, 0.5, 0.0], [2.0, 1.0, 0.5], [-3.0, 1.0, 0.0], [4.0, -1.0, 1.0]])
+MATRICES = [MIXED, -MIXED, MIXED[:1] / 100, -torch.ones(5, 3)]
+
+
+def save(module, folder, inputs):
+    """Saves the module, and beside it what it gives for each input."""
+    arrays = {}
+    for r, x in enumerate(inputs):
+        arrays[f"run{r}_in0"] = x.numpy()
+        with torch.no_grad(), torch.jit.optimized_execution(False):
+            arrays |= {f"run{r}_out{i}": y.numpy() for i, y in enumerate(tensors(module(x.clone())))}
+    np.savez(folder / "model.npz", **arrays)
+    module.save(str(folder / "model.pt"))
+    return folder / "model.pt"
+
+
+@pytest.mark.parametrize("function", scripted.PROGRAMS, ids=lambda function: function.__name__)
+def test_scripted_program(function, tmp_path, out):
+    program = save(torch.jit.script(function), tmp_path, MATRICES)
+    for opset in sorted({max(opset, scripted.PROGRAMS[function]) for opset in (9, 11, 18)}):
+        check(program, out, *ROWS, opset=opset)
+
+
+@pytest.mark.parametrize("function", scripted.UNCLEAR, ids=lambda function: function.__name__)
+def test_a_write_of_unclear_reach_is_refused(function, tmp_path, out):
+    program = save(torch.jit.script(function), tmp_path, [])
+    assert "unclear-write" in run("export", program, "-o", out, *ROWS, status=1).stderr
+
+
+def test_nothing_is_folded_from_a_buffer_that_is_written(tmp_path, out):
+    run("export", save(torch.jit.script(scripted.Counter()), tmp_path, []), "-o", out, *ROWS)
+    session = onnxruntime.InferenceSession(out)
+    first, calls = session.run(None, {"x": MIXED.numpy()})
+    second, calls = session.run(None, {"x": MIXED.numpy(), "calls": calls})
+    assert (first.tolist(), second.tolist(), calls) == (MIXED.tolist(), (MIXED * 2).tolist(), 2)
+
+
+def test_errors_say_what_to_do(tmp_path, out):
+    program = save(torch.jit.script(scripted.optionals_and_checks), tmp_path, [])
+    said = run("export", program, "-o", out, status=1).stderr
+    assert "--shape x=" in said
+    assert "--dtype x=" in said
+    said = run("export", program, "-o", out, "--shape", "x=3", "--dtype", "x=f32", status=1).stderr
+    assert "needs a matrix of floats" in said
+    with zipfile.ZipFile(tmp_path / "damaged.pt", "w") as damaged, zipfile.ZipFile(program) as whole:
+        for name in whole.namelist():
+            damaged.writestr(name, b"junk" if name.endswith("data.pkl") else whole.read(name))
+    assert "libtorch cannot load" in run("export", tmp_path / "damaged.pt", "-o", out, status=1).stderr
+    stub = tmp_path / "torchscript.so"
+    stub.write_bytes((BUILD / "lib/opweave/torchscript.so").read_bytes())
+    assert "scripts/run" in run("export", program, "-o", out, "--plugin-dir", stub, status=1).stderr
+
+
+def test_a_pack_overrides_prim_if(tmp_path, out):
+    program = save(torch.jit.script(scripted.writes_in_a_branch), tmp_path, MATRICES)
+    assert "If" in op_types(check(program, out, *ROWS))
+    assert "If" not in op_types(check(program, out, *ROWS, "--plugin-dir", pack("own_if"), "--pack", "own_if"))
+
+
+def test_only_torchscript_loads_libtorch(tmp_path, out):
+    environment = os.environ | {"LD_DEBUG": "files"}
+    assert "libtorch" not in run("export", sample("conv_bn"), "-o", out, env=environment).stderr
+    program = save(torch.jit.script(scripted.if_on_data), tmp_path, [])
+    assert "libtorch" in run("export", program, "-o", out, *ROWS, env=environment).stderr
+
+
+def test_scripted_resnet(tmp_path, out):
+    torch.manual_seed(0)
+    images = [torch.randn(1, 3, 32, 32), torch.randn(2, 3, 32, 32)]
+    program = save(torch.jit.script(torchvision.models.resnet18().eval()), tmp_path, images)
+    model = check(program, out, "--shape", "x=batch,3,32,32", "--dtype", "x=f32")
+    assert "If" not in op_types(model)
+    assert "fc.weight" in [weight.name for weight in model.graph.initializer]
+
+
+class Detector(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, image):
+        found = self.model([image])[0]
+        return found["boxes"], found["scores"], found["labels"]
+
+
+def faster_rcnn():
+    detection = torchvision.models.detection
+    backbone = torch.nn.Conv2d(3, 8, 8, stride=8, bias=False)
+    backbone.out_channels = 8
+    return detection.FasterRCNN(
+        backbone,
+        num_classes=3,
+        min_size=64,
+        max_size=64,
+        image_mean=[0, 0, 0],
+        rpn_anchor_generator=detection.rpn.AnchorGenerator(((16, 32),), ((1.0,),)),
+        box_roi_pool=torchvision.ops.MultiScaleRoIAlign(["0"], 2, 2),
+        rpn_post_nms_top_n_test=20,
+        box_score_thresh=0.4,
+    )
+
+
+def ssdlite():
+    model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
+        weights_backbone=None, num_classes=3, score_thresh=0.6, detections_per_img=5, topk_candidates=20
+    )
+    # Untrained, its activations die out unless batch norm has seen some.
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    with torch.no_grad():
+        model.head(list(model.backbone(torch.randn(2, 3, 160, 160)).values()))
+    return model
+
+
+@pytest.mark.parametrize("make", [faster_rcnn, ssdlite])
+def test_traced_detector(make, tmp_path, out):
+    torch.manual_seed(0)
+    model = make().eval()
+    busy, blank = torch.randn(3, 64, 64) * 4, torch.full((3, 64, 64), 0.5 if make is ssdlite else 0.0)
+    if make is ssdlite:
+        model.score_thresh = 0.0
+        with torch.no_grad():
+            model.score_thresh = float(model([blank])[0]["scores"][0]) + 0.01
+    program = save(torch.jit.trace(Detector(model), busy, check_trace=False), tmp_path, [busy, blank])
+    with np.load(program.with_suffix(".npz")) as expected:
+        assert len(expected["run0_out1"]) > 0
+        assert len(expected["run1_out1"]) == 0
+    check(program, out)
+
+
+def test_quantized_mobilenet(tmp_path, out):
+    torch.manual_seed(0)
+    model = torchvision.models.quantization.mobilenet_v2(width_mult=0.25, num_classes=10)
+    images = torch.randn(4, 3, 64, 64)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    model(images)
+    model.eval().fuse_model()
+    model.qconfig = torch.ao.quantization.get_default_qconfig(torch.backends.quantized.engine)
+    model.qconfig = model.qconfig._replace(activation=torch.ao.quantization.default_observer)
+    torch.ao.quantization.prepare(model, inplace=True)(images)
+    torch.ao.quantization.convert(model, inplace=True)
+    run("export", save(torch.jit.trace(model, images, check_trace=False), tmp_path, []), "-o", out)
+
+    # onnxruntime's fused integer kernels saturate on processors without VNNI.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    (got,) = onnxruntime.InferenceSession(out, options).run(None, {"x": images.numpy()})
+    steps = np.abs(got - model(images).numpy()) / model.classifier[1].scale
+    assert steps.max() < 1.5
