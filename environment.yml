@@ -1,4 +1,4 @@
-# Everything that builds and tests opweave. scripts/environment.sh installs the lines above "# for: tests" for an
+# Everything that builds and tests opweave. scripts/environment.sh installs the lines above "# for: torchscript" for an
 # export, and the later parts only when they are needed.
 name: opweave
 channels:
@@ -23,6 +23,8 @@ dependencies:
   - onnxruntime=1.26.0=*cpu
   - python=3.11.17
   - numpy=2.4.6
+  # for: torchscript
+  - libtorch=2.13.0=cpu_mkl*
   # for: tests
   - clang-tools=22.1.0
   # For the compiler's own headers, which clang-tidy lacks.
