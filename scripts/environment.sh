@@ -1,5 +1,5 @@
-# Sourced by the other scripts. `set_up export|tests|benchmarks` installs what environment.yml lists for that purpose,
-# unless it is there already, and puts it on the PATH. Messages go to standard error.
+# Sourced by the other scripts. `set_up export|torchscript|tests|benchmarks` installs what environment.yml lists for
+# that purpose, unless it is there already, and puts it on the PATH. Messages go to standard error.
 #
 # OPWEAVE_ENV   where the environment lives (default: ~/.cache/opweave/env)
 # OPWEAVE_JOBS  how many processes to run at once (default: one for each core)
@@ -11,7 +11,8 @@ jobs=${OPWEAVE_JOBS:-$(env -u OMP_NUM_THREADS nproc)}
 
 # pins PURPOSE: one a line. conda's are NAME=VERSION[=BUILD], and pip's NAME==VERSION.
 pins() {
-  local -A end=([export]='/# for: tests$/' [tests]='/# for: benchmarks$/' [benchmarks]='$')
+  local -A end=([export]='/# for: torchscript$/' [torchscript]='/# for: tests$/'
+    [tests]='/# for: benchmarks$/' [benchmarks]='$')
   sed -n "1,${end[$1]}s/^ *- \([^ ]*=[^ ]*\).*/\1/p" "$root/environment.yml"
 }
 
@@ -90,7 +91,9 @@ build() {
   mkdir -p "$folder"
   (
     flock 9
-    if [[ ! -f $folder/build.ninja ]] || ((${#settings[@]})); then
+    # libtorch may have been installed since CMake looked for it.
+    if [[ ! -f $folder/build.ninja ]] || ((${#settings[@]})) ||
+      { [[ -e $prefix/lib/libtorch_cpu.so ]] && grep -q 'LIBTORCH.*-NOTFOUND' "$folder/CMakeCache.txt"; }; then
       cmake -S "$root" --preset "$preset" --log-level=WARNING "${settings[@]}"
     fi
     ninja -C "$folder" -j "$jobs" "${targets[@]}" | sed -uE '/^ninja: (Entering|no work)|Re-checking globbed/d'
