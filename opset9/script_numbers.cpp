@@ -88,14 +88,13 @@ void add_arithmetic_of_numbers(Pack& pack) {
   for (const char* op : {"aten::floor", "aten::ceil"}) add_unary(pack, op, {"int", "int", "Scalar"}, to_whole(op));
   for (const char* op : {"aten::sqrt", "aten::log", "aten::exp", "aten::round"})
     add_unary(pack, op, {"float", "float", "Scalar"}, on_float64(op));
-  for (const auto& [name, op] :
-       {std::pair{"and", "and_"}, {"or", "or_"}, {"xor", "xor"}, {"lshift", "lshift"}, {"rshift", "rshift"}}) {
+  for (const auto& [name, op] : {std::pair{"and", "and_"}, {"or", "or_"}, {"lshift", "lshift"}, {"rshift", "rshift"}}) {
     pack.op(std::string("aten::__") + name + "__.int(int a, int b) -> int")
         .rule(since(9), as(std::string("_operator::") + op));
   }
   pack.op("aten::__and__.bool(bool a, bool b) -> bool").rule(since(9), logical("_operator::and_", false));
   pack.op("aten::__or__.bool(bool a, bool b) -> bool").rule(since(9), logical("_operator::or_", true));
-  pack.op("aten::__xor__.bool(bool a, bool b) -> bool").rule(since(9), as("_operator::xor"));
+  pack.op("aten::__xor__.bool(bool a, bool b) -> bool").rule(since(9), as("_operator::ne"));
   pack.op("aten::__not__(bool self) -> bool").rule(since(9), as("torch::sym_not"));
   pack.op("aten::__range_length(int lo, int hi, int step) -> int").rule(since(9), range_length);
   pack.op("aten::__derive_index(int index, int start, int step) -> int")

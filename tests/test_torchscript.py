@@ -4,11 +4,13 @@ import os
 import zipfile
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
-import scripted
 import torch
 import torchvision
+
+import scripted
 from helpers import BUILD, check, op_types, pack, run, sample
 from yardstick.case import tensors
 
@@ -72,6 +74,16 @@ def test_a_pack_overrides_prim_if(tmp_path, out):
     program = save(torch.jit.script(scripted.writes_in_a_branch), tmp_path, MATRICES)
     assert "If" in op_types(check(program, out, *ROWS))
     assert "If" not in op_types(check(program, out, *ROWS, "--plugin-dir", pack("own_if"), "--pack", "own_if"))
+
+
+def test_a_python_call_goes_to_the_rule_for_its_name(tmp_path, out):
+    program = tmp_path / "program"
+    flags = ["-o", out, "--plugin-dir", pack("python_calls"), "--pack", "python_calls"]
+    program.write_text("Other")
+    assert "python::Other" in run("export", program, *flags, status=1).stderr
+    program.write_text("Negate")
+    run("export", program, *flags)
+    assert op_types(onnx.load(out)) == ["Neg"]
 
 
 def test_only_torchscript_loads_libtorch(tmp_path, out):
