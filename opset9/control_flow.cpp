@@ -114,6 +114,7 @@ Arg script_loop(Context& cx, const AllArguments& arguments) {
 }
 
 Arg python_op(Context& cx, const AllArguments& arguments) {
+  if (arguments.items.empty()) decline("needs the function's name as its first argument");
   const auto name = arguments.items.front().as<std::string>();
   const std::string op = "python::" + name;
   if (!cx.about(OPW_ABOUT_HAS_RULE, op).as<bool>()) {
@@ -135,7 +136,7 @@ void add_control_flow(Pack& pack) {
   pack.op("prim::RaiseException(str msg, str? cls=None) -> ()").inlines(role("raises")).rule(since(9), nothing);
   pack.op("aten::warn(str message, int stacklevel=2) -> ()").rule(since(9), nothing);
   pack.op("prim::Print(...) -> ()").rule(since(9), nothing);
-  pack.op("prim::PythonOp(str name, ...) -> ...").rule(since(9), python_op);
+  pack.op("prim::PythonOp(...) -> ...").rule(since(9), python_op);
 }
 
 }  // namespace opweave::opset9

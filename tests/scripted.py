@@ -87,7 +87,10 @@ def fixed_lists(x):
     return named["a"] + named["b3"].sum() + (a * b - c)[:, None]
 
 
-def optionals_and_checks(x, bias: Tensor | None = None):
+def optionals_and_checks(x):
+    bias: Tensor | None = None
+    if x.size(1) == 3:
+        bias = x[0]
     if x.dim() != 2 or x.dtype != torch.float32:
         raise ValueError("needs a matrix of floats")
     assert x.size(0) < 100, "too many rows"
@@ -127,7 +130,7 @@ PROGRAMS = {
     fixed_lists: 9,
     optionals_and_checks: 9,
     append_in_a_loop: 11,
-    append_in_a_branch: 13,
+    append_in_a_branch: 14,
 }
 
 
@@ -166,7 +169,9 @@ class Counter(nn.Module):
         super().__init__()
         self.register_buffer("calls", torch.zeros(()))
 
-    def forward(self, x):
+    def forward(self, x, bias: Tensor | None = None):
+        if bias is not None:
+            x = x + bias
         if self.calls > 0:
             x = x * 2
         self.calls += 1

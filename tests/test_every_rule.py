@@ -15,7 +15,11 @@ from helpers import EXAMPLE, assert_all_pass, operators, run, sample
 EVERY_OPSET = range(9, 27)
 DISPATCHED = frozenset(torch._C._dispatch_get_all_op_names())
 # Besides prim:: and the aten:: operators that PyTorch does not dispatch.
-ONLY_TORCHSCRIPT = {"_operator::xor", "weave::scalar_type"}
+ONLY_TORCHSCRIPT = re.compile(
+    r"aten::(dim|numel|size\.int|is_floating_point)|weave::(scalar_type|sequence|(list|dict)_.*)"
+)
+# The last rules of these take a sequence, which only TorchScript makes.
+ON_SEQUENCES = {f"rule aten::{op} of opset9, since 9, form 3" for op in ("cat", "stack")}
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +49,7 @@ def can_be_compared(op):
     name = op["name"]
     if name.startswith("onnx_symbolic::"):  # They write the node that the program names, and PyTorch computes nothing.
         return False
-    if name.startswith("prim::") or name in ONLY_TORCHSCRIPT or op["schema"].endswith("-> ()"):
+    if name.startswith("prim::") or ONLY_TORCHSCRIPT.fullmatch(name) or op["schema"].endswith("-> ()"):
         return False
     return name in DISPATCHED or not name.startswith("aten::")
 
@@ -64,7 +68,7 @@ def test_every_rule_is_used(used, opset_packs):
     ops = [op for opset in EVERY_OPSET for op in operators(opset) if can_be_compared(op)]
     rules = {rule for op in ops for rule in rules_of(op, opset_packs)}
     assert len(rules) > 1000
-    unused = sorted(rules.difference(*used.values()))
+    unused = sorted(rules.difference(ON_SEQUENCES, *used.values()))
     assert not unused, "no test uses:\n" + "\n".join(unused)
 
 
