@@ -248,6 +248,9 @@ void add_questions(Pack& pack) {
     pack.op(schema).rule(since(9), [value](Context&, const AllArguments&) { return value; });
   };
   pack.op("aten::size(Tensor self) -> int[]").rule(since(9), [](Context&, const Arg& x) { return shape_of(x); });
+  pack.op("aten::_shape_as_tensor(Tensor self) -> Tensor").rule(since(9), [](Context& cx, const Arg& x) {
+    return cx.ints(shape_of(x));
+  });
   pack.op("aten::size.int(Tensor self, int dim) -> int").rule(since(9), as("aten::sym_size.int"));
   pack.op("aten::numel(Tensor self) -> int").rule(since(9), as("aten::sym_numel"));
   pack.op("aten::dim(Tensor self) -> int").rule(since(9), [](Context&, const Arg& x) { return shape_of(x).size(); });
