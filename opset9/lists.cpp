@@ -179,7 +179,8 @@ void add_dicts(Pack& pack, const std::string& key) {
     if (entry(items, wanted) == items.end()) decline("the dict lacks the key");
     return entry(items, wanted)[1];
   });
-  rearranges(pack, "aten::get." + keyed + ") -> t(*)?", get);
+  rearranges(pack, "aten::get." + keyed + ") -> t(*)?",
+             [](Context& cx, const Args& items, const Arg& wanted) { return get(cx, items, wanted, {}); });
   rearranges(pack, "aten::get.default_" + keyed + ", t default_value) -> t(*)", get);
   rearranges(pack, "aten::__contains__." + key + "(Dict(" + key + ", t) dict, " + key + " key) -> bool",
              [](Context&, Args items, const Arg& wanted) { return entry(items, wanted) != items.end(); });
