@@ -66,8 +66,15 @@ std::vector<c10::IValue> traced_inputs(const std::shared_ptr<Bytes>& bytes) {
   return by_method.at("forward").toList().vec();
 }
 
+/// libtorch warns that quantized tensors are deprecated, about which whoever exports an old file can do nothing.
+struct Silence final : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
 torch::jit::Stack call(const std::string& op, const c10::IValue& argument) {
   torch::jit::Stack stack{argument};
+  Silence silence;
+  const c10::WarningUtils::WarningHandlerGuard guard(&silence);
   c10::Dispatcher::singleton().findSchemaOrThrow(op.c_str(), "").callBoxed(stack);
   return stack;
 }
@@ -143,7 +150,7 @@ Arg Archive::weight(const at::Tensor& tensor, const std::string& name) {
 /// [integers, scales, zero points, bias], and for a convolution [stride, padding, dilation, groups] after them.
 /// With several scales, each belongs to one output channel.
 Arg Archive::packed(const c10::IValue& object, const std::string& name) {
-  const std::string type = object.type()->repr_str();
+  const std::string type = object.type()->annotation_str();
   const bool linear = type.ends_with("quantized.LinearPackedParamsBase");
   if (!linear && !type.ends_with("quantized.Conv2dPackedParamsBase") &&
       !type.ends_with("quantized.Conv3dPackedParamsBase")) {
