@@ -99,7 +99,8 @@ def save_expected(captured: Captured, path: Path, *, layers: bool, second_size: 
     other = _other_size(captured, program) if second_size else None
     arrays: dict[str, Any] = {}
     for run, inputs in enumerate([captured.inputs] if other is None else [captured.inputs, other]):
-        with _inner_values(eager) if layers else contextlib.nullcontext({}) as seen:
+        with contextlib.ExitStack() as hooks:
+            seen = hooks.enter_context(_inner_values(eager)) if layers else {}
             outputs = [leaf for leaf in pytree.tree_leaves(_call(eager, inputs)) if not isinstance(leaf, str | None)]
         ports = [leaf for leaf, counts in zip(pytree.tree_leaves(inputs), is_port, strict=True) if counts]
         named = {name: values[0] for name, values in seen.items() if len(values) == 1 and values[0] is not None}
