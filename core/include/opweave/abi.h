@@ -131,12 +131,12 @@ enum {
   /* An operator of the domain `name`. text: "Op(T x, T? bias, *, float alpha=1) -> T where T: f16 f32".
    * The callback gets the inputs, and returns the type of each output. */
   OPW_ENTRY_TARGET_OPERATOR = 8,
-  /* Before a rule of `name` runs, the parameters listed in `text` become tensors of one dtype. number: opw_promotion.
-   */
+  /* Before a rule of `name` runs, the parameters in `text` become tensors of one dtype. number: opw_promotion. */
   OPW_ENTRY_PROMOTION = 9,
   /* Rules of `name` get 16-bit floats as float32, and their float32 results are narrowed again. */
   OPW_ENTRY_COMPUTES_IN_FLOAT32 = 10,
-  /* The callback gets source arguments and returns the type of each result of `name`. */
+  /* For programs that record no types. The callback gets source arguments and returns each result's type. It may
+   * instead return the results themselves, made of its arguments, as for taking a list apart: the node then goes. */
   OPW_ENTRY_INFER = 11,
   /* The callback gets source arguments and says whether the result of `name` shares memory with its first argument.
    * If it declines, the result may share memory with any argument, and a write that would tell is refused. */
@@ -149,7 +149,9 @@ enum {
   OPW_ENTRY_TWIN = 14,
   /* `name` merely applies a block. The callback gets source arguments and returns (block, [operands]), or
    * (block, [operands], adapter, setting): each node's arguments then pass through the operator
-   * adapter(str op, Any[] arguments, Any setting) -> Any[]. */
+   * adapter(str op, Any[] arguments, Any setting) -> Any[].
+   * In a program that records no types it may instead say how the node steers: "branches" for the arguments
+   * (condition, block, block), "loops" for (count, condition, body, carried values...), or "raises". */
   OPW_ENTRY_INLINE = 15,
   /* The callback gets the source arguments of a node `name`, walks back with OPW_ABOUT_PRODUCER, and returns
    * (operator, [arguments], [source values]). If a rule takes that operator, its results replace the node's own and

@@ -33,10 +33,6 @@ struct Config {
   std::optional<int> opset;
   /// Takes the lowest opset at which the model converts instead.
   bool lowest_opset = false;
-  /// A profile's name or path.
-  std::string profile = "onnxruntime";
-  /// ONNX operators that the model may not hold.
-  std::vector<std::string> deny;
 
   /// Domain packs to switch on. The last one named wins.
   std::vector<std::string> packs;
@@ -46,6 +42,11 @@ struct Config {
   std::vector<std::string> disable;
   /// Rules that need no compiler, as the YAML list that a config file has under this key.
   std::string rules;
+
+  /// A profile's name or path.
+  std::string profile = "onnxruntime";
+  /// ONNX operators that the model may not hold.
+  std::vector<std::string> deny;
 
   /// Which program of a package that holds several.
   std::string program;
