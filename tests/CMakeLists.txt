@@ -13,6 +13,15 @@ foreach(source IN LISTS pack_sources)
   add_dependencies(test_packs test_pack_${name})
 endforeach()
 
+# These two see only the headers of release 0.1.
+add_library(frozen_pack MODULE frozen/pack.c)
+set_target_properties(frozen_pack PROPERTIES PREFIX "" OUTPUT_NAME frozen LIBRARY_OUTPUT_DIRECTORY ${test_pack_dir})
+add_executable(frozen_host frozen/host.c frozen/pack.c)
+target_link_libraries(frozen_host PRIVATE $<LINK_ONLY:opweave>)
+foreach(target IN ITEMS frozen_pack frozen_host)
+  target_include_directories(${target} PRIVATE frozen)
+endforeach()
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE opweave_core GTest::gtest_main)
