@@ -3,8 +3,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(OPWEAVE_PLUGIN_DIR lib/opweave)
 # An installation finds its own libraries wherever it is moved, and the others where they were at build time.
-set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/..")
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the build's search path with empty entries, which the loader takes for the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
@@ -20,7 +22,8 @@ include(${CMAKE_CURRENT_LIST_DIR}/opweave_add_pack.cmake)
 function(opweave_add_builtin name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   opweave_add_pack(${name} ${sources} ${ARGN})
-  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR})
+  set_target_properties(${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR} INSTALL_RPATH $ORIGIN/..)
   install(TARGETS ${name} LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR})
 endfunction()
 

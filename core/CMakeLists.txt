@@ -20,4 +20,6 @@ include(${PROJECT_SOURCE_DIR}/cmake/target_data.cmake OPTIONAL)
 add_library(opweave SHARED)
 add_library(opweave::opweave ALIAS opweave)
 target_link_libraries(opweave PRIVATE opweave_core PUBLIC opweave::headers)
+# protobuf's package names every part of abseil, and each library that is loaded delays the start.
+target_link_options(opweave PRIVATE LINKER:--as-needed)
 set_target_properties(opweave PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -72,6 +73,13 @@ def test_the_search_order_is_flag_config_variable(tmp_path):
 def test_the_current_folder_is_not_searched(tmp_path):
     shutil.copy(pack("wrong_relu"), tmp_path)
     assert "wrong_relu" not in pack_names(cwd=tmp_path, env=os.environ | {"OPWEAVE_PLUGIN_PATH": ":"})
+
+
+def test_no_library_is_looked_for_in_the_current_folder(out):
+    said = run("export", EXAMPLE, "-o", out, env=os.environ | {"LD_DEBUG": "libs", "LD_LIBRARY_PATH": ""}).stderr
+    tried = re.findall(r"trying file=(.*)", said)
+    assert tried
+    assert [path for path in tried if not os.path.isabs(path)] == []
 
 
 def test_finding_a_domain_pack_does_not_switch_it_on(activations, out):
