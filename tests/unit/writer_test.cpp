@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <onnx/checker.h>
 
+#include "graph/ir_version.hpp"
 #include "support/errors.hpp"
 
 namespace opweave::core {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/ir_version.hpp"
 #include "host/conversion.hpp"
 #include "host/ports.hpp"
 #include "report/escape.hpp"

@@ -1,8 +1,8 @@
 // The proof that a finished model keeps to its target, whatever the stages after lowering did to it.
 
+#include "graph/ir_version.hpp"
 #include "support/text.hpp"
 #include "target/target.hpp"
-#include "write/writer.hpp"
 
 namespace opweave::core {
 namespace {

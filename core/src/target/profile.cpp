@@ -7,9 +7,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "graph/ir_version.hpp"
 #include "support/text.hpp"
 #include "target/denial.hpp"
-#include "write/writer.hpp"
 
 namespace opweave::core {
 namespace {
@@ -50,12 +50,6 @@ int positive(const YAML::Node& node, std::string_view key) {
 YAML::Node list(const YAML::Node& node, std::string_view key) {
   if (!node.IsSequence() && !node.IsNull()) reject(cat(key, " takes a list"));
   return node;
-}
-
-int ir_version_at(int opset) {
-  Model model;
-  model.opsets[""] = opset;
-  return ir_version(model);
 }
 
 /// Reads a profile and those that it extends.

@@ -1,8 +1,6 @@
 #include "write/encode.hpp"
 
-#include <algorithm>
-#include <array>
-
+#include "graph/ir_version.hpp"
 #include "support/text.hpp"
 #include "write/wire.hpp"
 
@@ -47,7 +45,7 @@ Message entry(std::string_view key, std::string_view value) {
   return Message().text(EntryField::key, key).text(EntryField::value, value);
 }
 
-Message tensor_header(const Tensor& tensor, const std::string& name) {
+Message tensor_header(const Tensor& tensor, std::string_view name) {
   Message out;
   for (const std::int64_t size : tensor.shape()) out.integer(TensorField::dims, size);
   out.integer(TensorField::data_type, static_cast<std::int64_t>(tensor.dtype()));
@@ -67,7 +65,7 @@ class Encoder {
     main.append(ports(model.main()).bytes());
 
     Message head;
-    head.integer(ModelField::ir_version, ir_version(plan_));
+    head.integer(ModelField::ir_version, ir_version(model));
     head.text(ModelField::producer_name, "opweave").text(ModelField::producer_version, OPWEAVE_VERSION);
     head.open(ModelField::graph, main.size());
     Message tail;
@@ -217,19 +215,5 @@ class Encoder {
 }  // namespace
 
 Encoded encode(const Plan& plan, const std::string& data_name) { return Encoder(plan, data_name).run(); }
-
-int ir_version(const Plan& plan) {
-  // IR 4 came with opset 9. Each later version, up to 13, came with one of these.
-  constexpr std::array first_opsets{10, 11, 12, 15, 19, 21, 23, 24, 25};
-  constexpr int with_functions = 8;
-  constexpr int with_float8 = 9;
-  const int opset = plan.model().opsets.at("");
-  int version = 4 + static_cast<int>(std::ranges::count_if(first_opsets, [&](int first) { return first <= opset; }));
-  if (!plan.model().functions.empty()) version = std::max(version, with_functions);
-  for (const DType dtype : plan.dtypes()) {
-    if (is_floating(dtype) && bytes_of(dtype) == 1) version = std::max(version, with_float8);
-  }
-  return version;
-}
 
 }  // namespace opweave::core

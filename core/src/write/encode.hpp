@@ -17,6 +17,4 @@ inline bool can_be_external(const Tensor& tensor) { return tensor.byte_count() >
 /// With a `data_name`, all but small weights go to `data`, and the model refers to a file of that name.
 Encoded encode(const Plan& plan, const std::string& data_name);
 
-int ir_version(const Plan& plan);
-
 }  // namespace opweave::core

@@ -14,20 +14,22 @@ bool is_named(Sym size) {
   return std::ranges::none_of(symbols_in(size), [](Sym symbol) { return as_atom(symbol)->name.empty(); });
 }
 
-std::string numbered(const std::string& stem, std::size_t index) { return index == 0 ? stem : cat(stem, '_', index); }
+std::string numbered(std::string_view stem, std::size_t index) {
+  return index == 0 ? cat(stem) : cat(stem, '_', index);
+}
 
 }  // namespace
 
-std::string UniqueNames::take(const std::string& wish) {
-  std::size_t& suffix = next_suffix_[wish];
-  if (suffix++ == 0) return wish;
+std::string_view UniqueNames::take(std::string_view wish) {
+  auto& [wished, suffix] = *next_suffix_.try_emplace(std::pmr::string(wish)).first;
+  if (suffix++ == 0) return wished;
   for (;; ++suffix) {
-    std::string name = numbered(wish, suffix - 1);
-    if (next_suffix_.try_emplace(name, 1).second) return name;
+    const auto [entry, is_new] = next_suffix_.try_emplace(std::pmr::string(numbered(wish, suffix - 1)), 1);
+    if (is_new) return entry->first;
   }
 }
 
-Plan::Plan(const Model& model) : model_(model) {
+Plan::Plan(const Model& model) : model_(model), node_names_(model.nodes.size()), value_names_(model.values.size()) {
   const Graph& main = model.main();
   const PlannedGraph& planned = order(main);
   if (!planned.captures.empty()) throw Stop(Diagnostic::internal_error, "a value is used outside its graph");
@@ -53,7 +55,8 @@ const PlannedGraph& Plan::order(const Graph& graph) {
     std::vector<const Value*> operands;
     std::size_t next = 0;
   };
-  std::unordered_set<const void*> seen;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<const void*> seen(graph.nodes.size(), &memory);
   std::vector<Visit> stack{{nullptr, {graph.outputs.begin(), graph.outputs.end()}}};
   while (!stack.empty()) {
     Visit& top = stack.back();
@@ -127,19 +130,16 @@ void Plan::name_node(PlannedNode& planned) {
   for (const Attribute& attribute : node.attributes) {
     if (Graph* const* inner = std::get_if<Graph*>(&attribute.value)) {
       name_graph(**inner, cat(planned.name, '/', attribute.name));
-    } else if (const auto* tensor = std::get_if<TensorPtr>(&attribute.value)) {
-      dtypes_.insert((*tensor)->dtype());
     }
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != nullptr) name_value(*node.outputs[i], numbered(planned.name + "_output", i));
+    if (node.outputs[i] != nullptr) name_value(*node.outputs[i], numbered(cat(planned.name, "_output"), i));
   }
 }
 
-void Plan::name_value(const Value& value, const std::string& wish) {
+void Plan::name_value(const Value& value, std::string_view wish) {
   if (!names_[value.id].empty()) return;
   names_[value.id] = value_names_.take(wish);
-  dtypes_.insert(value.type.dtype);
   if (value.data) initializers_.push_back(&value);
   if (!value.type.dims) return;
   for (const Sym size : *value.type.dims) {
@@ -149,7 +149,7 @@ void Plan::name_value(const Value& value, const std::string& wish) {
 
 /// Runtimes take sizes of one name for equal, and share buffers on that ground. So different ones never share a name.
 void Plan::name_sizes() {
-  UniqueNames names;
+  UniqueNames names(sizes_.size());
   for (const Sym size : sizes_) {
     if (is_named(size)) size_names_[size.expr()] = names.take(size.text());
   }

@@ -192,8 +192,6 @@ bool has_large_weight(const Plan& plan) {
 
 }  // namespace
 
-int ir_version(const Model& model) { return ir_version(Plan(model)); }
-
 std::unique_ptr<PendingFile> write_file(const Model& model, const fs::path& path, const WriteOptions& options) {
   check_destination(path, options.input);
   auto plan = std::make_unique<const Plan>(model);

@@ -18,9 +18,6 @@ struct WriteOptions {
   std::function<void(std::uint64_t done, std::uint64_t total)> progress;
 };
 
-/// The lowest IR version that fits the model.
-int ir_version(const Model& model);
-
 /// A model that is written, but not yet under its name. Unless it is committed, nothing is left of it.
 /// The Model must outlive it.
 class PendingFile {
