@@ -185,7 +185,9 @@ bool is_plain_matmul(const Term& a, const Term& b, const Labels& output) {
 
 Value by_einsum(Context& cx, const Term& a, const Term& b, const Labels& output) {
   const Labels all = join(a.labels, filter(b.labels, a.labels, false));
-  if (std::ssize(all) > 'z' - 'a' + 1) return by_matmul(cx, a, b, output);
+  // onnxruntime's Einsum may divide by zero, and end the process, when both operands are empty.
+  const bool may_be_empty = a.tensor.numel().lowest() <= 0 && b.tensor.numel().lowest() <= 0;
+  if (may_be_empty || std::ssize(all) > 'z' - 'a' + 1) return by_matmul(cx, a, b, output);
   const auto spell = [&](const Labels& labels) {
     std::string text;
     for (const std::int64_t place : places(all, labels)) text += static_cast<char>('a' + place);

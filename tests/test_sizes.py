@@ -47,3 +47,12 @@ def test_state_can_be_fed_back(tmp_path, out):
     x = torch.tensor([1.0, 2.0]).numpy()
     _, total = session.run(["output", "new_total"], {"args_0": x})
     assert session.run(["output"], {"args_0": x, "total": total})[0].tolist() == [3, 5]
+
+
+@pytest.mark.parametrize("opset", [9, 18])
+def test_a_batch_may_be_empty(opset, tmp_path, out):
+    def program(x):
+        y = x.view(-1, 1, 2, 3)
+        return x.mean(0), x.t().reshape(3, 2, x.shape[0]), y.amax(2), x.any(), torch.einsum("abcd,aecd->acbe", y, y)
+
+    check(save(case(program, torch.randn(4, 6), torch.randn(0, 6)), tmp_path / "empty"), out, opset=opset)

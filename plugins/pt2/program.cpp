@@ -84,6 +84,7 @@ class ProgramReader {
         weights_(reader) {}
 
   void run() {
+    graph_.note_batches();
     read_inputs(specs_of(module_["signature"]["input_specs"], module_["graph"]["inputs"]));
     graph_.read_nodes();
     read_outputs(specs_of(module_["signature"]["output_specs"], module_["graph"]["outputs"]));

@@ -133,6 +133,15 @@ SizeTable::SizeTable(Reader& reader, const Json& program, std::map<std::string, 
   for (const auto& [name, range] : program.members_of("range_constraints")) ranges_.emplace(name, range);
 }
 
+void SizeTable::note_batch(const Json& json) {
+  const auto [tag, content] = json.choice();
+  if (tag != "as_expr") return;
+  parse_size(content["expr_str"].text(), [this](std::string_view name) {
+    batches_.insert(name);
+    return SymInt(1);
+  });
+}
+
 std::optional<SymInt> SizeTable::size(const Json& json) {
   const auto [tag, content] = json.choice();
   if (tag == "as_int") return content.integer();
@@ -153,6 +162,9 @@ SymInt SizeTable::symbol(std::string_view name) {
     if (const auto most = range->second.find("max_val")) highest = most->integer();
     if (lowest > highest) damaged("the size " + in_quotes(name) + " has an empty range");
   }
+  // PyTorch reasons as if no open size were 0 or 1, and records a minimum of 2 that it does not enforce. Only a batch
+  // may be empty here: below opset 14, a reshape with two sizes that may be 0 takes ten nodes.
+  if (lowest == 2) lowest = batches_.contains(name) ? 0 : 1;
   const auto renamed = names_.find(name);
   std::string shown = renamed != names_.end() ? renamed->second : std::string(name);
   if (!taken_names_.insert(shown).second) shown.append("_").append(name);

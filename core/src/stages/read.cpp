@@ -123,8 +123,7 @@ class Reading final : private Draft, public opw_context {
 
   Datum source_symbol(std::string_view name, std::int64_t lowest, std::int64_t highest) override {
     if (lowest > highest) throw Fault(cat("the size ", name, " has an empty range"));
-    // PyTorch reasons as if no open size were 0 or 1, and records a minimum of 2 that it does not enforce.
-    return size_datum(symbols.symbol(std::string(name), lowest == 2 ? 1 : lowest, highest));
+    return size_datum(symbols.symbol(std::string(name), lowest, highest));
   }
 
   std::int64_t source_storage(const opw_storage& storage) override {
