@@ -8,11 +8,13 @@ deny:
   - Clip T=i64 input!=small: it misorders values that differ in bit 31
   - Max T=i64 data_0!=small: it misorders values that differ in bit 31
   - Min T=i64 data_0!=small: it misorders values that differ in bit 31
+  - Relu T=i64: it runs as Max
   - Sign T=i64: it takes bit 31 for the sign
   - ReduceMax T=i64: it misorders values that differ in bit 31
   - ReduceMin T=i64: it misorders values that differ in bit 31
   - ReduceMax T=bool: it fails on an empty axis
   - ReduceMin T=bool: it fails on an empty axis
+  - Softplus opset=18 T!=f32: it runs as Log(Exp(x) + 1), which overflows
   - ScatterElements T=f16,bf16 reduction!=none: it fails at run time
   - ScatterND T=f16,bf16 reduction!=none: it fails at run time
   - ScatterElements T=bool reduction=max,min: it fails at run time

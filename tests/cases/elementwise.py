@@ -165,6 +165,8 @@ CASES = {
     "quotients_of_bytes": on_pairs(quotients, [0, 1, 7, 200, 255], torch.uint8),
     "large_quotients": float_quotients,
     "huge_integers": on_pairs(of_integers, HUGE, torch.int64),
+    "relu_of_huge_integers": lambda: case(torch.relu, tensor(HUGE).repeat_interleave(3)),
+    "softplus_of_large_doubles": lambda: case(lambda x: (F.logsigmoid(x), F.mish(x)), tensor([-1e3, 1e3]).double()),
     "small_integers": on_pairs(of_integers, [-128, -5, 0, 3, 127], torch.int8),
     "bools": on_pairs(of_bools, [False, True], torch.bool),
     "bits_of_int64": on_pairs(bits, HUGE, torch.int64),
