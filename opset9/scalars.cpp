@@ -218,6 +218,8 @@ void add_scalars(Pack& pack) {
   add_python_operators(pack);
   add_tensor_numbers(pack);
   add_assertions(pack);
+  pack.op("aten::promote_types(ScalarType type1, ScalarType type2) -> ScalarType")
+      .rule(since(9), [](Context&, DType a, DType b) { return promote(a, b); });
 }
 
 }  // namespace opweave::opset9

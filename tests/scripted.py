@@ -97,7 +97,9 @@ def optionals_and_checks(x):
     if bias is not None:
         x = x + bias
     rows = x.size(0)
-    return x.to(torch.float64).to(x.dtype)[: (rows + 1) // 2] / (float(rows) ** 0.5) + max(rows % 3, 1)
+    return x.to(torch.promote_types(x.dtype, torch.float64)).to(x.dtype)[: (rows + 1) // 2] / (
+        float(rows) ** 0.5
+    ) + max(rows % 3, 1)
 
 
 def append_in_a_loop(x):
