@@ -79,7 +79,7 @@ set_up() {
   # Relative paths let every clone share one cache.
   export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
   export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
-  export OPWEAVE=$root/build/release/bin/opweave PYTHONPATH=$root/tests OPWEAVE_JOBS=$jobs
+  export OPWEAVE=$root/build/release/bin/opweave PYTHONPATH=$root/tests:$root/python OPWEAVE_JOBS=$jobs
 }
 
 # build PRESET [TARGET | -DVARIABLE=VALUE]...: says nothing if there is nothing to do.

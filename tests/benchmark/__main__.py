@@ -19,15 +19,24 @@ from . import measure, tables
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 PEERS = ["dynamo", "torchscript"]
-TABLES = {"pretrained": tables.each_model, "large": tables.each_model, "scaling": tables.growth, "models": tables.means}
+TABLES = {
+    "pretrained": tables.each_model,
+    "large": tables.each_model,
+    "live": tables.from_live,
+    "scaling": tables.growth,
+    "models": tables.means,
+}
 SUITES = {"pretrained": "benchmark.pretrained", "large": "large", "models": "models"}
 OPSETS_TO_JUDGE = {"pretrained": [9, 10, 13, 18, 26], "large": [18], "models": []}
+LIVE = ["resnet50", "bert_base"]
 SYNTHETIC = ["plain_chain", "chain_of_writes", "wide_graph"]
 
 
 def jobs_of(part: str, args: argparse.Namespace, out: Path) -> dict[str, Callable[[], measure.Figures]]:
     if part == "scaling":
         return {kind: functools.partial(measure.scaling, kind, [2_000, 20_000], out) for kind in SYNTHETIC}
+    if part == "live":
+        return {name: functools.partial(measure.live, "large", name, out, args.peers) for name in LIVE}
     suite, programs = SUITES[part], CACHE / "yardstick"
     command = [sys.executable, "-m", "yardstick", "build", suite, "--cache", str(programs), "--only", args.only]
     subprocess.run([*command, "--jobs", "1"], check=True, stdout=sys.stderr)

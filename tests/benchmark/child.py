@@ -1,6 +1,7 @@
 """The benchmark's heavy work, each piece in a process of its own. The last line printed is the answer, as JSON."""
 
 import json
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -35,6 +36,33 @@ def torchscript(suite: str, name: str, out: str) -> dict[str, float]:
     return {"left_out": left_out}
 
 
+def live(exporter: str, suite: str, name: str, out: str) -> dict[str, float]:
+    """The median time from a live module to its file. A first export, which is not timed, pays for the lazy imports."""
+    import torch
+
+    import opweave
+    from yardstick.__main__ import make_case
+    from yardstick.exporters import torchscript
+
+    case = make_case(suite, name)
+    arguments, options = (case.module, case.runs[0], out), {"opset_version": 18, "dynamic_shapes": case.dynamic_shapes}
+    export = {
+        "capture": lambda: torch.export.export(*arguments[:2], dynamic_shapes=case.dynamic_shapes),
+        "opweave": lambda: opweave.export(*arguments, **options),
+        "dynamo": lambda: torch.onnx.export(*arguments, **options, dynamo=True, verbose=False),
+        "torchscript": lambda: torchscript(Path(), Path(out), 18, lambda: case),
+    }[exporter]
+
+    def once() -> float:
+        for file in Path(out).parent.iterdir():
+            file.unlink()
+        start = time.perf_counter()
+        export()
+        return time.perf_counter() - start
+
+    return {"seconds": statistics.median([once() for _ in range(4)][1:])}
+
+
 def verdict(model: str, expected: str, opset: str) -> str:
     from yardstick.judge import judge
 
@@ -47,7 +75,7 @@ def synthetic(kind: str, nodes: str, path: str) -> None:
     getattr(archives, kind)(Path(path), int(nodes))
 
 
-JOBS: list[Callable[..., Any]] = [dynamo, torchscript, verdict, synthetic]
+JOBS: list[Callable[..., Any]] = [dynamo, torchscript, live, verdict, synthetic]
 
 if __name__ == "__main__":
     print("\n" + json.dumps({job.__name__: job for job in JOBS}[sys.argv[1]](*sys.argv[2:])))

@@ -78,6 +78,11 @@ def model(suite: str, program: Path, out: Path, peers: list[str], opsets: list[i
     }
 
 
+def live(suite: str, name: str, out: Path, peers: list[str]) -> Figures:
+    exporters = ["capture", "opweave", *peers]
+    return {exporter: timed([*CHILD, "live", exporter, suite, name, out], out.parent) for exporter in exporters}
+
+
 def scaling(kind: str, sizes: list[int], out: Path) -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
         programs = {str(nodes): Path(scratch, f"{nodes}.pt2") for nodes in sizes}

@@ -76,6 +76,15 @@ def means(results: Results) -> str:
     )
 
 
+def from_live(results: Results) -> str:
+    def row(name: str, case: Figures) -> list[str]:
+        costs = [cost(case, exporter, memory=False) for exporter in ("capture", "opweave", "dynamo", "torchscript")]
+        return [f"`{name}`", *costs, ratio(case, "dynamo", "opweave"), ratio(case, "torchscript", "opweave")]
+
+    header = ["Model", "Capture alone", "opweave", "dynamo", "TorchScript", "dynamo / opweave", "TorchScript / opweave"]
+    return table(header, (row(*item) for item in results.items()))
+
+
 def growth(results: Results) -> str:
     def row(name: str, case: Figures) -> list[str]:
         small, large = case
