@@ -16,9 +16,14 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 VERSION = re.findall(r"project\(opweave VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0]
 INSTALL = """
-source scripts/environment.sh && set_up export && build release
+source scripts/environment.sh && set_up "$2" && build release
 cmake --install build/release --prefix "$1" --strip
 cmake --install build/release --prefix "$1" --component libraries
+if [[ $2 == torchscript ]]; then
+  cmake --install build/release --prefix "$1" --component libtorch
+else
+  rm -rf "$1/lib/opweave/torchscript"
+fi
 """
 
 
@@ -42,10 +47,12 @@ def _native_files(prefix: Path) -> dict[str, Path]:
 
 
 def build_wheel(wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None) -> str:
+    """`-C torchscript=no` leaves out libtorch. The user's own cannot stand in: it changes with each release."""
+    purpose = "export" if (config_settings or {}).get("torchscript") == "no" else "torchscript"
     tag = f"py3-none-linux_{platform.machine()}"
     name, info = f"opweave-{VERSION}-{tag}.whl", f"opweave-{VERSION}.dist-info"
     with tempfile.TemporaryDirectory() as prefix:
-        subprocess.run(["bash", "-euc", INSTALL, "install", prefix], cwd=ROOT, check=True)
+        subprocess.run(["bash", "-euc", INSTALL, "install", prefix, purpose], cwd=ROOT, check=True)
         sources = {
             f"opweave/{path.name}": path for path in sorted((ROOT / "python/opweave").iterdir()) if path.is_file()
         }

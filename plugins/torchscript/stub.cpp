@@ -28,16 +28,14 @@ auto* load_reader() {
   Dl_info self{};
   if (dladdr(reinterpret_cast<void*>(&is_torchscript), &self) == 0) fail("the torchscript plugin cannot find itself");
   const auto path = std::filesystem::path(self.dli_fname).parent_path() / "torchscript" / "reader.so";
-  if (!std::filesystem::exists(path)) {
-    fail(
-        "this is a TorchScript archive, and the torchscript plugin was built without libtorch; export it with "
-        "scripts/run, which fetches libtorch, or build opweave again with libtorch in CMAKE_PREFIX_PATH");
-  }
+  const std::string remedy =
+      "; export it with scripts/run, which fetches libtorch, or with opweave's Python package, which holds it";
+  if (!std::filesystem::exists(path)) fail("this is a TorchScript archive, and this opweave lacks libtorch" + remedy);
   // The library stays loaded: the weights are read through it, and libtorch leaves exit handlers behind.
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
   void* entry = library != nullptr ? dlsym(library, "opweave_read_torchscript") : nullptr;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread
-  if (entry == nullptr) fail(std::string("the TorchScript reader cannot be loaded: ") + dlerror());
+  if (entry == nullptr) fail(std::string("the TorchScript reader cannot be loaded: ") + dlerror() + remedy);
   return reinterpret_cast<decltype(&opweave_read_torchscript)>(entry);
 }
 
