@@ -14,6 +14,7 @@ dependencies:
   - libdeflate=1.25
   - libonnx=1.22.0
   - libprotobuf=7.35.1
+  - libzip=1.12.1
   - simdjson=4.6.11
   - spdlog=1.17.0
   - yaml-cpp=0.8.0

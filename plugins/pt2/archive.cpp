@@ -53,7 +53,7 @@ SavedTensor raw_tensor(const Zip& zip, const std::string& folder, const Json& en
   if (!meta) fail(what + " is not a tensor");
   if (const auto pickled = entry.find("use_pickle"); pickled && pickled->truth()) refuse_subclass(what);
   if ((*meta)["layout"].integer() != strided_layout) refuse_sparse(what);
-  const Zip::Member* member = zip.find(folder + std::string(entry["path_name"].text()));
+  const Member* member = zip.find(folder + std::string(entry["path_name"].text()));
   if (member == nullptr) refuse_missing(what);
   WeightLayout layout{dtype_of_number((*meta)["dtype"].integer()), fixed_sizes((*meta)["sizes"]),
                       fixed_sizes((*meta)["strides"]), (*meta)["storage_offset"]["as_int"].integer()};
@@ -108,7 +108,7 @@ SavedTensor Archive::weight(std::string_view name) {
 const TorchSave* Archive::example_inputs() { return torch_save(paths_.examples); }
 
 const TorchSave* Archive::torch_save(const std::string& name) {
-  const Zip::Member* member = zip_.find(name);
+  const Member* member = zip_.find(name);
   return member != nullptr && member->size > 0 ? &saves_.emplace_back(zip_.nested(*member)) : nullptr;
 }
 

@@ -78,7 +78,7 @@ SavedTensor TorchSave::tensor(const Pickled& object, const std::string& what) co
   }
   // ("storage", class, key, device, element count)
   const Pickled& storage = arguments[0].as(Kind::persistent)[0];
-  const Zip::Member* member = zip_.find("data/" + std::string(storage[2].as(Kind::text).text));
+  const Member* member = zip_.find("data/" + std::string(storage[2].as(Kind::text).text));
   if (member == nullptr) refuse_missing(what);
   const DType dtype = dtype_of_global((has_dtype ? arguments[6] : storage[1]).as(Kind::global).text);
   return {

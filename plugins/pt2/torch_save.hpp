@@ -9,7 +9,7 @@ namespace opweave::pt2 {
 /// A tensor that lies in a member of an archive.
 struct SavedTensor {
   const Zip* zip;
-  const Zip::Member* member;
+  const Member* member;
   WeightLayout layout;
 };
 

@@ -17,7 +17,7 @@ class Weights {
   void add_example(const TorchSave& save, const Pickled& leaf, const Arg& input);
 
   Reader& reader_;
-  std::map<const Zip::Member*, StorageId> storages_;
+  std::map<const Member*, StorageId> storages_;
 };
 
 }  // namespace opweave::pt2

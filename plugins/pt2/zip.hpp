@@ -1,24 +1,15 @@
-// Zip archives. Weights are copied straight out of the file, which needs the offsets that libraries hide.
+// The members of a zip archive, by name.
 #pragma once
 
 #include <map>
 
+#include "directory.hpp"
 #include "inflate.hpp"
 
 namespace opweave::pt2 {
 
 class Zip {
  public:
-  struct Member {
-    std::string name;
-    std::uint64_t header_offset;
-    std::uint64_t packed_size;
-    std::uint64_t size;
-    std::optional<std::uint32_t> crc32;
-    std::uint16_t method;
-    bool encrypted;
-  };
-
   /// None if it is no zip archive, or has lost its end.
   static std::optional<Zip> open(const Region& bytes);
 
@@ -37,11 +28,9 @@ class Zip {
   [[nodiscard]] Zip nested(const Member& member) const;
 
  private:
-  Zip(Region bytes, std::shared_ptr<Inflater> inflater) : bytes_(std::move(bytes)), inflater_(std::move(inflater)) {}
-  bool read_directory();
-  [[nodiscard]] Region packed(const Member& member) const;
+  Zip(Directory directory, std::shared_ptr<Inflater> inflater);
 
-  Region bytes_;
+  Directory directory_;
   std::shared_ptr<Inflater> inflater_;
   std::map<std::string, Member, std::less<>> members_;
   std::string folder_;

@@ -1,4 +1,5 @@
-/* A pack on the headers of release 0.1. It declares frozen::scale, lowers it to Mul and ReLU to Max, and expands Neg. */
+/* A pack on the headers of release 0.1. It declares frozen::scale, lowers it to Mul and ReLU to Max, and expands Neg.
+ */
 #include <opweave/abi.h>
 #include <string.h>
 

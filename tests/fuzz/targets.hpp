@@ -30,8 +30,9 @@ inline std::string zip(const Members& members) {
     directory += cat("PK\1\2", zeros(2), fields, zeros(10), little_endian(file.size(), 4), name);
     file += cat("PK\3\4", fields, name, content);
   }
-  return cat(file, directory, "PK\5\6", zeros(8), little_endian(directory.size(), 4), little_endian(file.size(), 4),
-             zeros(2));
+  const std::string count = little_endian(members.size(), 2);
+  return cat(file, directory, "PK\5\6", zeros(4), count, count, little_endian(directory.size(), 4),
+             little_endian(file.size(), 4), zeros(2));
 }
 
 /// Gives back its weight "linear.weight" and its input, whose one size is the JSON `size`.

@@ -27,8 +27,8 @@ std::string npz(const std::string& member) {
                             little_endian(member.size(), 4) + little_endian(member.size(), 4) + little_endian(5, 4);
   const std::string local = "PK\3\4" + std::string(10, '\0') + facts + "a.npy" + member;
   const std::string directory = "PK\1\2" + std::string(12, '\0') + facts + std::string(14, '\0') + "a.npy";
-  return local + directory + "PK\5\6" + std::string(8, '\0') + little_endian(directory.size(), 4) +
-         little_endian(local.size(), 6);
+  return local + directory + "PK\5\6" + std::string(4, '\0') + little_endian(1, 2) + little_endian(1, 2) +
+         little_endian(directory.size(), 4) + little_endian(local.size(), 6);
 }
 
 Arrays read(const std::string& file) { return read_npz(std::as_bytes(std::span(file))); }

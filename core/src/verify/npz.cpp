@@ -1,11 +1,12 @@
 #include "verify/npz.hpp"
 
-#include <libdeflate.h>
+#include <zip.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "support/errors.hpp"
 #include "support/text.hpp"
@@ -37,79 +38,30 @@ std::uint64_t number(Bytes bytes, std::uint64_t offset, std::size_t width) {
 
 // The zip container
 
-struct Member {
-  Bytes name;
-  std::uint64_t method;
-  std::uint64_t crc;
-  std::uint64_t size;
-  std::uint64_t stored_size;
-  std::uint64_t header_offset;
-};
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
-Bytes central_directory(Bytes file) {
-  const std::size_t end = file.rfind("PK\5\6");
-  if (end == Bytes::npos) {
+Archive open_archive(Bytes file) {
+  zip_source_t* source = zip_source_buffer_create(file.data(), file.size(), 0, nullptr);
+  if (source == nullptr) throw std::bad_alloc();
+  Archive archive(file.empty() ? nullptr : zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
+  if (!archive) {
+    zip_source_free(source);
     reject(file.starts_with("\x93NUMPY") ? "it is one array from numpy.save; use numpy.savez"
                                          : "it is not a whole .npz file from numpy.savez");
   }
-  constexpr std::size_t locator_size = 20;
-  if (end < locator_size || !file.substr(end - locator_size).starts_with("PK\6\7")) {
-    return part(file, number(file, end + 16, 4), number(file, end + 12, 4));
-  }
-  const Bytes record = part(file, number(file, end - locator_size + 8, 8), 56);
-  return part(file, number(record, 48, 8), number(record, 40, 8));
+  return archive;
 }
 
-/// Fields that do not fit in 32 bits stand, in this order, in the extra field with id 1.
-void widen(Member& member, Bytes extra) {
-  while (extra.size() >= 4 && number(extra, 0, 2) != 1)
-    extra.remove_prefix(part(extra, 0, 4 + number(extra, 2, 2)).size());
-  std::size_t offset = 4;
-  for (std::uint64_t* field : {&member.size, &member.stored_size, &member.header_offset}) {
-    if (*field != 0xFFFFFFFF) continue;
-    *field = number(extra, offset, 8);
-    offset += 8;
+std::string contents_of(zip_t* archive, const zip_stat_t& member) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, member.index, 0), zip_fclose);
+  if (!file) reject(cat("it cannot be unpacked: ", zip_strerror(archive)));
+  // A byte to spare makes libzip reach the end, where it compares the checksum.
+  std::string contents(member.size + 1, '\0');
+  const zip_int64_t length = zip_fread(file.get(), contents.data(), contents.size());
+  if (std::cmp_not_equal(length, member.size) || zip_fread(file.get(), &contents.back(), 1) != 0) {
+    reject("it is damaged: its length or its checksum is wrong");
   }
-}
-
-Member take_member(Bytes& directory) {
-  if (!directory.starts_with("PK\1\2")) reject("its directory is damaged");
-  constexpr std::size_t fixed_size = 46;
-  Member member{.name = part(directory, fixed_size, number(directory, 28, 2)),
-                .method = number(directory, 10, 2),
-                .crc = number(directory, 16, 4),
-                .size = number(directory, 24, 4),
-                .stored_size = number(directory, 20, 4),
-                .header_offset = number(directory, 42, 4)};
-  const Bytes extra = part(directory, fixed_size + member.name.size(), number(directory, 30, 2));
-  widen(member, extra);
-  const std::uint64_t length = fixed_size + member.name.size() + extra.size() + number(directory, 32, 2);
-  directory.remove_prefix(part(directory, 0, length).size());
-  return member;
-}
-
-std::string contents_of(const Member& member, Bytes file) {
-  const Bytes header = part(file, member.header_offset, 30);
-  const std::uint64_t start = member.header_offset + header.size() + number(header, 26, 2) + number(header, 28, 2);
-  const Bytes stored = part(file, start, member.stored_size);
-  std::string contents;
-  if (member.method == 0) {
-    contents = stored;
-  } else if (member.method == 8 && member.size / best_compression <= stored.size()) {
-    contents.resize(member.size);
-    const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
-        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-    if (!inflater) throw std::bad_alloc();
-    if (libdeflate_deflate_decompress(inflater.get(), stored.data(), stored.size(), contents.data(), contents.size(),
-                                      nullptr) != LIBDEFLATE_SUCCESS) {
-      reject("it cannot be inflated");
-    }
-  } else {
-    reject("it is compressed in a way that numpy does not write");
-  }
-  if (contents.size() != member.size || libdeflate_crc32(0, contents.data(), contents.size()) != member.crc) {
-    reject("its checksum is wrong");
-  }
+  contents.pop_back();
   return contents;
 }
 
@@ -180,16 +132,20 @@ TensorPtr parse_npy(Bytes file) {
 
 Arrays read_npz(std::span<const std::byte> file) {
   const Bytes bytes(reinterpret_cast<const char*>(file.data()), file.size());
+  const Archive archive = open_archive(bytes);
   Arrays arrays;
   std::uint64_t room = most_bytes;
-  for (Bytes directory = central_directory(bytes); !directory.empty();) {
-    const Member member = take_member(directory);
-    if (!member.name.ends_with(".npy") || member.name.starts_with("__MACOSX/")) continue;
+  for (zip_uint64_t index = 0; std::cmp_less(index, zip_get_num_entries(archive.get(), 0)); ++index) {
+    zip_stat_t member;
+    if (zip_stat_index(archive.get(), index, ZIP_FL_ENC_RAW, &member) != 0) reject("its directory is damaged");
+    const Bytes path = member.name;
+    if (!path.ends_with(".npy") || path.starts_with("__MACOSX/")) continue;
     if (member.size > room) throw Stop(Diagnostic::limit_exceeded, "its arrays hold more than 8 GiB");
+    if (member.size / best_compression > bytes.size()) reject("it is cut off or damaged");
     room -= member.size;
-    const std::string name(member.name.substr(0, member.name.rfind('.')));
+    const std::string name(path.substr(0, path.rfind('.')));
     try {
-      arrays[name] = parse_npy(contents_of(member, bytes));
+      arrays[name] = parse_npy(contents_of(archive.get(), member));
     } catch (const Stop& stop) {
       throw Stop(stop.id(), cat("array '", name, "': ", stop.what()));
     }
