@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests. Plain functions are in helpers.py."""
 
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,9 @@ import pytest
 os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
 for name in ("OPWEAVE_PLUGIN_PATH", "OPWEAVE_FLAGS"):
     os.environ.pop(name, None)
+
+# A shell starts a background job with SIGINT ignored. Children would inherit that, and some tests interrupt them.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest.register_assert_rewrite("helpers")
 
