@@ -181,8 +181,8 @@ DType scalar_type(Context& /*cx*/, std::size_t number) {
   return numbered_dtypes.at(number);
 }
 
-std::int64_t dtype_number(Context& /*cx*/, const Arg& x) {
-  const auto* found = std::ranges::find(numbered_dtypes, x.type().dtype);
+std::int64_t dtype_number(Context& /*cx*/, DType dtype) {
+  const auto* found = std::ranges::find(numbered_dtypes, dtype);
   if (found == numbered_dtypes.end()) decline("does not know this dtype");
   return found - numbered_dtypes.begin();
 }
@@ -229,6 +229,7 @@ void add_conversions_of_numbers(Pack& pack) {
     pack.op(schema).rule(since(9),
                          [](Context& cx, const Scalar& a) { return cx.tensor(a, is_whole(a) ? undefined : f64); });
   }
+  pack.op("weave::dtype_number(ScalarType dtype) -> int").rule(since(9), dtype_number);
   pack.op("weave::scalar_type(int? number) -> ScalarType")
       .rule(since(9), [](Context& cx, std::optional<std::size_t> number) {
         return number ? Arg(scalar_type(cx, *number)) : Arg();
@@ -260,7 +261,9 @@ void add_questions(Pack& pack) {
   pack.op("aten::is_floating_point(Tensor self) -> bool").rule(since(9), [](Context&, const Arg& x) {
     return is_floating(x.type().dtype);
   });
-  pack.op("prim::dtype(Tensor a) -> int").rule(since(9), dtype_number);
+  pack.op("prim::dtype(Tensor a) -> int").rule(since(9), [](Context& cx, const Arg& a) {
+    return dtype_number(cx, a.type().dtype);
+  });
   pack.op("prim::data(Tensor(a) a) -> Tensor(a)").rule(since(9), as("aten::alias"));
   pack.op("aten::cpu(Tensor(a) self) -> Tensor(b|a)").rule(since(9), as("aten::alias"));
   // The program is taken to run on the CPU, without gradients.

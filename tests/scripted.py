@@ -94,7 +94,7 @@ def optionals_and_checks(x):
     if x.dim() != 2 or x.dtype != torch.float32:
         raise ValueError("needs a matrix of floats")
     assert x.size(0) < 100, "too many rows"
-    if bias is not None:
+    if bias is not None and torch.promote_types(x.dtype, torch.int64) == torch.float32:
         x = x + bias
     rows = x.size(0)
     return x.to(torch.promote_types(x.dtype, torch.float64)).to(x.dtype)[: (rows + 1) // 2] / (

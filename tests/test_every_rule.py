@@ -17,7 +17,7 @@ DISPATCHED = frozenset(torch._C._dispatch_get_all_op_names())
 # Besides prim:: and the aten:: operators that PyTorch does not dispatch.
 ONLY_TORCHSCRIPT = re.compile(
     r"aten::(_shape_as_tensor|dim|numel|size\.int|is_floating_point|promote_types)"
-    r"|weave::(scalar_type|sequence|(list|dict)_.*)"
+    r"|weave::(scalar_type|dtype_number|sequence|(list|dict)_.*)"
 )
 # The last rules of these take a sequence, which only TorchScript makes.
 ON_SEQUENCES = {f"rule aten::{op} of opset9, since 9, form 3" for op in ("cat", "stack")}

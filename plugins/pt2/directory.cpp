@@ -75,7 +75,8 @@ class Directory::Source {
   }
 
   zip_int64_t read(std::span<std::byte> out) {
-    if (!archive_ && (directory_bytes_ += out.size()) > most_directory_bytes) {
+    if (!archive_) directory_bytes_ += out.size();
+    if (directory_bytes_ > most_directory_bytes) {
       over_limit("the archive's directory", most_directory_bytes / mebibyte, " MiB");
     }
     bytes_.read(position_, out);

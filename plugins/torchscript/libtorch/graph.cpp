@@ -286,6 +286,11 @@ class GraphReader {
     if (place) operation.metadata.insert(operation.metadata.end(), {{"file", std::get<0>(*place)}, {"line", line}});
     reader_.node(operation);
     follow_grid(node, operation);
+    // The rest of the program expects a dtype as its number.
+    if (schema != nullptr && schema->returns().size() == 1 &&
+        schema->returns().front().real_type()->kind() == c10::TypeKind::ScalarTypeType) {
+      values_[node.output()] = add("weave::dtype_number", operation.results);
+    }
   }
 
   /// Rules see a quantized tensor as its real numbers, so only operators for which that is known to be right get one.
