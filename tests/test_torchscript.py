@@ -158,7 +158,37 @@ def test_traced_detector(make, tmp_path, out):
     check(program, out)
 
 
+def run_unfused(out, x):
+    """onnxruntime's fused integer kernels saturate on processors without VNNI."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(out, options)
+    return session.run(None, {session.get_inputs()[0].name: x.numpy()})[0]
+
+
+def test_a_quantized_layer_is_within_a_step(tmp_path, out):
+    torch.manual_seed(0)
+    model, images = torch.ao.quantization.QuantWrapper(torch.nn.Conv2d(3, 8, 3)).eval(), torch.randn(2, 3, 8, 8)
+    model.qconfig = torch.ao.quantization.get_default_qconfig(torch.backends.quantized.engine)
+    torch.ao.quantization.prepare(model, inplace=True)(images)
+    torch.ao.quantization.convert(model, inplace=True)
+    run("export", save(torch.jit.trace(model, images), tmp_path, []), "-o", out)
+    steps = np.abs(run_unfused(out, images) - model(images).numpy()) / model.module.scale
+    assert steps.max() < 1.5 and steps.mean() < 0.01
+
+
+def on_powers_of_two(observer, **options):
+    class Rounded(observer):
+        def calculate_qparams(self):
+            scale, zero_point = super().calculate_qparams()
+            return scale.log2().ceil().exp2(), zero_point // 2 * 2
+
+    return Rounded.with_args(**options)
+
+
 def test_quantized_mobilenet(tmp_path, out):
+    """An untrained network magnifies one value that rounds the other way, so the scales and biases are numbers with
+    which float32 computes exactly. With even zero points, it is the same to round before or after adding them."""
     torch.manual_seed(0)
     model = torchvision.models.quantization.mobilenet_v2(width_mult=0.25, num_classes=10)
     images = torch.randn(4, 3, 64, 64)
@@ -167,15 +197,18 @@ def test_quantized_mobilenet(tmp_path, out):
             layer.momentum = 1.0
     model(images)
     model.eval().fuse_model()
-    model.qconfig = torch.ao.quantization.get_default_qconfig(torch.backends.quantized.engine)
-    model.qconfig = model.qconfig._replace(activation=torch.ao.quantization.default_observer)
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.data = (parameter.data * 64).round() / 64
+    model.qconfig = torch.ao.quantization.QConfig(
+        activation=on_powers_of_two(torch.ao.quantization.MinMaxObserver, quant_min=0, quant_max=127),
+        weight=on_powers_of_two(
+            torch.ao.quantization.PerChannelMinMaxObserver, dtype=torch.qint8, qscheme=torch.per_channel_symmetric
+        ),
+    )
     torch.ao.quantization.prepare(model, inplace=True)(images)
     torch.ao.quantization.convert(model, inplace=True)
     run("export", save(torch.jit.trace(model, images, check_trace=False), tmp_path, []), "-o", out)
-
-    # onnxruntime's fused integer kernels saturate on processors without VNNI.
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    (got,) = onnxruntime.InferenceSession(out, options).run(None, {"x": images.numpy()})
-    steps = np.abs(got - model(images).numpy()) / model.classifier[1].scale
-    assert steps.max() < 1.5
+    got = run_unfused(out, images)
+    assert len(np.unique(got)) > 10
+    np.testing.assert_array_equal(got, model(images).numpy())
