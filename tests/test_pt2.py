@@ -11,7 +11,7 @@ import torch
 from onnx import numpy_helper
 from torch.export import Dim
 
-from archives import GRAPH, WEIGHTS, unpack, zip_up
+from archives import GRAPH, WEIGHTS, edit_json, unpack, zip_up
 from helpers import run
 from yardstick.case import Fn
 
@@ -65,6 +65,16 @@ def test_nodes_and_weights_are_named_by_module(tmp_path, out):
     assert names(graph.node) == ["0.0/Conv", "1/Relu"]
     assert names(graph.initializer) == ["0.0.weight", "0.0.bias"]
     assert b"test_pt2" not in out.read_bytes()
+
+
+def test_a_node_that_pytorch_added_belongs_to_no_module(tmp_path, out):
+    def disown(program):
+        (node,) = program["graph_module"]["graph"]["nodes"]
+        node["metadata"]["nn_module_stack"] = ",".join(["_empty_nn_module_stack_from_metadata_hook"] * 3)
+
+    members = unpack(saved(tmp_path / "m.pt2", torch.nn.Sequential(torch.nn.ReLU()), (torch.ones(2),)))
+    graph = exported(zip_up(tmp_path / "m.pt2", edit_json(members, GRAPH, disown)), out)
+    assert names(graph.node) == ["Relu"]
 
 
 def test_sizes_take_their_names_from_an_extra_file(tmp_path, out):

@@ -6,6 +6,8 @@ namespace opweave::pt2 {
 namespace {
 
 constexpr auto nowhere = std::string_view::npos;
+/// The path of the nodes that PyTorch's own passes add.
+constexpr std::string_view no_module = "_empty_nn_module_stack_from_metadata_hook";
 
 /// Takes the text before `separator`, or all of it, from the front of `rest`.
 std::string_view take_until(std::string_view& rest, std::string_view separator) {
@@ -52,7 +54,7 @@ void NodeMetadata::add_modules(std::string_view stack) {
     take_until(path, ",");
     path = path.substr(0, path.rfind(','));
     if (path.find("L['") != nowhere) path = keep(dotted(path));
-    if (path.empty()) continue;
+    if (path.empty() || path == no_module) continue;
     all.append(all.empty() ? "" : ";").append(path);
     innermost = path;
   }
