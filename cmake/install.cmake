@@ -16,24 +16,12 @@ install(FILES cmake/opweaveConfig.cmake cmake/opweave_add_pack.cmake cmake/pack.
 # An optional component that adds what some binaries need from outside the system, so that the installation can be moved
 # to another machine. `binaries` is as for file(GET_RUNTIME_DEPENDENCIES).
 function(opweave_install_dependencies component binaries)
-  string(CONFIGURE [[
-    file(GET_RUNTIME_DEPENDENCIES
-      RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX twice @binaries@
-      PRE_EXCLUDE_REGEXES "^(ld-linux|lib(c|m|dl|rt|pthread|opweave)\\.so)")
-    foreach(name IN LISTS twice_FILENAMES)
-      list(GET twice_${name} 0 first)
-      list(APPEND libraries ${first})
-    endforeach()
-    foreach(library IN LISTS libraries)
-      file(REAL_PATH ${library} real)
-      cmake_path(GET library FILENAME name)
-      file(INSTALL ${real} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib RENAME ${name} MESSAGE_NEVER)
-    endforeach()
-  ]] code @ONLY)
-  install(CODE "${code}" COMPONENT ${component} EXCLUDE_FROM_ALL)
+  install(CODE "include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])\nopweave_bundle(${binaries})"
+    COMPONENT ${component} EXCLUDE_FROM_ALL)
 endfunction()
 
-opweave_install_dependencies(libraries "EXECUTABLES $<TARGET_FILE:opweave_cli> MODULES $<TARGET_FILE:pt2>")
+opweave_install_dependencies(libraries
+  "EXECUTABLES $<TARGET_FILE:opweave_cli> LIBRARIES $<TARGET_FILE:opweave> MODULES $<TARGET_FILE:pt2>")
 if(TARGET torchscript_libtorch)
   opweave_install_dependencies(libtorch "MODULES $<TARGET_FILE:torchscript_libtorch>")
 endif()

@@ -37,7 +37,8 @@ def _metadata() -> str:
 
 def _native_files(prefix: Path) -> dict[str, Path]:
     """A wheel has no links, so a library goes in under the name that the loader asks for: the last link to it."""
-    files = [path for folder in ("bin", "lib") for path in sorted((prefix / folder).rglob("*")) if path.is_file()]
+    folders = ("bin", "lib", "share/licenses")
+    files = [path for folder in folders for path in sorted((prefix / folder).rglob("*")) if path.is_file()]
     names = {path.resolve(): path for path in files if not path.is_symlink()}
     for link in (path for path in files if path.is_symlink() and ".so." in path.name):
         names[link.resolve()] = link
