@@ -47,6 +47,17 @@ def test_the_names_of_dims_survive(out):
     assert shapes(report.outputs) == {"sum": ["rows", "2"], "plain": ["rows", "2"]}
 
 
+@pytest.mark.parametrize("traced", [True, False], ids=["traced", "scripted"])
+def test_a_script_module(out, traced):
+    module, x = nn.Sequential(nn.Linear(3, 2), nn.ReLU()).eval(), torch.randn(4, 3)
+    report = opweave.export(
+        torch.jit.trace(module, x) if traced else torch.jit.script(module), x, out,
+        input_names=["in"], dynamic_axes={"in": {0: "batch"}}, verify=True,
+    )  # fmt: skip
+    assert shapes(report.inputs) == {"in": ["batch", "3"]}
+    assert [comparison.matches for comparison in report.comparisons] == [True, True]
+
+
 def test_an_exported_program_with_options(out):
     program = torch.export.export(Net().eval(), (torch.randn(2, 3),))
     report = opweave.export(program, f=out, opset_version="lowest", metadata={"owner": "me"}, verify=True)

@@ -100,7 +100,7 @@ def capture(
     args = args if isinstance(args, tuple) else (args,)
     inputs = args, dict(kwargs or {})
     tensors = tensors_in(inputs)
-    scripted = isinstance(model, torch.jit.ScriptModule)
+    scripted = isinstance(model, getattr(torch.jit, "ScriptModule", ()))  # PyTorch is taking TorchScript out.
     arguments = (
         dict(enumerate(args)) if scripted else inspect.signature(model.forward).bind(*args, **inputs[1]).arguments
     )
