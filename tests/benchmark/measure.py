@@ -1,5 +1,6 @@
 """Runs and times the processes. It imports nothing heavy: a child's peak memory starts from its parent's size."""
 
+import itertools
 import json
 import os
 import statistics
@@ -14,7 +15,7 @@ Figures = dict[str, Any]
 Command = list[str | Path]
 
 CHILD: Command = [sys.executable, "-m", "benchmark.child"]
-REPEATS = 5
+REPEATS = 9
 
 
 def timed(command: Command, folder: Path) -> Figures | None:
@@ -36,7 +37,9 @@ def timed(command: Command, folder: Path) -> Figures | None:
 
 def side_by_side(commands: dict[str, Command], folder: Path) -> dict[str, Figures | None]:
     """The median time and the highest memory of commands that take turns, after one round to warm the caches."""
-    rounds = [{name: timed(command, folder) for name, command in commands.items()} for _ in range(REPEATS + 1)][1:]
+    # The order changes, since a command gains or loses by the memory that the one before it has freed.
+    orders = itertools.islice(itertools.cycle(itertools.permutations(commands)), REPEATS + 1)
+    rounds = [{name: timed(commands[name], folder) for name in order} for order in orders][1:]
 
     def summary(name: str) -> Figures | None:
         runs = [figures for turn in rounds if (figures := turn[name])]

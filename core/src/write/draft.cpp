@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <random>
 
 #include "support/errors.hpp"
@@ -83,8 +84,11 @@ void Draft::fill(const Content& content, std::function<void(std::uint64_t bytes)
 }
 
 void Draft::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  // The kernel sizes a file's pages by the write, and may clear them first. Small ones are then still in the cache.
+  constexpr std::uint64_t piece = 256 << 10;
   write_all(destination_, bytes, [&](std::size_t done, std::span<const std::byte> rest) {
-    return ::pwrite(file_.get(), rest.data(), rest.size(), static_cast<off_t>(offset + done));
+    const std::uint64_t at = offset + done;
+    return ::pwrite(file_.get(), rest.data(), std::min(rest.size(), piece - (at % piece)), static_cast<off_t>(at));
   });
 }
 
