@@ -31,6 +31,9 @@ target_compile_definitions(unit_tests PRIVATE
   OPWEAVE_PLUGIN_DIR="${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR}"
   OPWEAVE_TEST_PACK_DIR="${test_pack_dir}")
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
+if(CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize=thread")
+  target_compile_options(opweave_core PUBLIC -include${CMAKE_CURRENT_SOURCE_DIR}/unit/threads.h)
+endif()
 
 # Preloaded by test_output.py, to stop the command line at each change that it makes to the disk.
 add_library(disk_faults MODULE disk_faults.c)
