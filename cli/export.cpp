@@ -34,7 +34,7 @@ Status run(const Invocation& invocation) {
   console.show(report);
   if (report.ok()) console.info(summary_of(report, output));
   if (invocation.json()) print(core::json_of(report).document());
-  if (!report.ok()) resume_interruption();
+  resume_interruption();
   return status_of(report.problems);
 }
 
