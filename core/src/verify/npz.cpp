@@ -141,7 +141,9 @@ Arrays read_npz(std::span<const std::byte> file) {
     const Bytes path = member.name;
     if (!path.ends_with(".npy") || path.starts_with("__MACOSX/")) continue;
     if (member.size > room) throw Stop(Diagnostic::limit_exceeded, "its arrays hold more than 8 GiB");
-    if (member.size / best_compression > bytes.size()) reject("it is cut off or damaged");
+    if (member.size / best_compression > std::min<std::uint64_t>(member.comp_size, bytes.size())) {
+      reject("it is cut off or damaged");
+    }
     room -= member.size;
     const std::string name(path.substr(0, path.rfind('.')));
     try {
