@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-#define OPW_ABI_VERSION 1
+#define OPW_ABI_VERSION 2
 
 #ifdef _WIN32
 #define OPW_EXPORT __declspec(dllexport)
@@ -305,6 +305,12 @@ typedef struct opw_api {
   opw_status (*open_block)(opw_context* cx);
   opw_status (*close_block)(opw_context* cx, opw_value inputs, opw_value outputs, opw_value* out);
   opw_status (*source_role)(opw_context* cx, opw_role role, const char* name, opw_value value, opw_value other);
+
+  /* Since version 2. */
+  /* For rules: the result is right only where `condition` holds, so a run outside it is to fail. A condition is a bool,
+   * known at export or at run time, or a comparison of sizes such as the tuple ("<=", a, b). `text` says it in words,
+   * and may be empty for a comparison. */
+  opw_status (*require)(opw_context* cx, opw_value condition, const char* text);
 } opw_api;
 
 typedef struct opw_plugin {

@@ -83,6 +83,20 @@ struct Config {
   /// Where the command line writes the model. An Exporter is told with each run.
   std::filesystem::path output;
 
+  /// Makes a run fail where the graph depends on a condition, such as a branch on a size, that the inputs break.
+  bool runtime_checks = true;
+  /// Reads a file even if that runs code which the file holds.
+  bool trust_remote_code = false;
+  /// Writes absolute paths into the reports.
+  bool report_paths = false;
+  /// The relative and absolute tolerances of verification. With none, they follow the dtype and the values.
+  std::optional<double> verify_rtol;
+  std::optional<double> verify_atol;
+  /// Verification compares floats by their cosine similarity, which must be at least this.
+  std::optional<double> verify_cosine;
+  /// Keeps a model that fails verification, under another name than the output's.
+  bool keep_failed = false;
+
   /// Reads a YAML file, in which paths are relative to the file. Throws ConfigError.
   OPW_EXPORT static Config load(const std::filesystem::path& file);
   OPW_EXPORT static std::vector<Option> options();

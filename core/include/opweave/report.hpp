@@ -111,6 +111,7 @@ struct Comparison {
   bool matches = false;
   double largest_error = 0;  ///< absolute
   std::string detail;        ///< how it differs
+  double cosine = 1;         ///< the cosine similarity
 };
 
 struct Report {
@@ -123,6 +124,11 @@ struct Report {
   std::vector<OperatorCount> operators;
   std::vector<Dispatch> dispatches;
   std::vector<Comparison> comparisons;
+  /// What the inputs must satisfy, such as "time <= 100".
+  std::vector<std::string> conditions;
+  std::string profile;
+  /// Of the model and its data file together.
+  std::uint64_t bytes = 0;
 
   [[nodiscard]] bool ok() const {
     for (const Problem& problem : problems) {

@@ -145,14 +145,18 @@ opw_status source_role(opw_context* cx, opw_role role, const char* name, Datum v
   return guarded(cx, [&] { cx->source_role(role, text(name), value, other); });
 }
 
+opw_status require(opw_context* cx, Datum condition, const char* words) {
+  return guarded(cx, [&] { cx->require(condition, text(words)); });
+}
+
 }  // namespace
 
 const opw_api& host_api() {
   static constexpr opw_api table{
-      sizeof(opw_api), OPW_ABI_VERSION, add_entry,   say,        message,     keep,       about,
-      type_of,         make_type,       size_op,     emit,       emit_opaque, call,       to_tensor,
-      constant,        assume_shape,    lower_block, open_graph, close_graph, read_input, source_symbol,
-      source_storage,  source_value,    source_node, open_block, close_block, source_role};
+      sizeof(opw_api), OPW_ABI_VERSION, add_entry,   say,        message,     keep,        about,
+      type_of,         make_type,       size_op,     emit,       emit_opaque, call,        to_tensor,
+      constant,        assume_shape,    lower_block, open_graph, close_graph, read_input,  source_symbol,
+      source_storage,  source_value,    source_node, open_block, close_block, source_role, require};
   return table;
 }
 

@@ -130,6 +130,7 @@ void opw_context::assume_shape(const Datum&, Data) { not_offered("assume_shape")
 Datum opw_context::lower_block(const Datum&, Data) { not_offered("lower_block"); }
 Datum opw_context::open_graph(Data) { not_offered("open_graph"); }
 Datum opw_context::close_graph(const Datum&) { not_offered("close_graph"); }
+void opw_context::require(const Datum&, std::string_view) { not_offered("require"); }
 void opw_context::read_input(std::uint64_t, std::span<std::byte>) { not_offered("read_input"); }
 Datum opw_context::source_symbol(std::string_view, std::int64_t, std::int64_t) { not_offered("source_symbol"); }
 std::int64_t opw_context::source_storage(const opw_storage&) { not_offered("source_storage"); }

@@ -40,6 +40,7 @@ struct opw_context {
   virtual Datum lower_block(const Datum& block, Data arguments);
   virtual Datum open_graph(Data input_types);
   virtual Datum close_graph(const Datum& outputs);
+  virtual void require(const Datum& condition, std::string_view text);
 
   virtual void read_input(std::uint64_t offset, std::span<std::byte> out);
   virtual Datum source_symbol(std::string_view name, std::int64_t lowest, std::int64_t highest);
