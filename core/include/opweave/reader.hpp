@@ -180,8 +180,9 @@ class Reader {
 
 /// What the user asked to read.
 struct ReadRequest {
-  std::string_view path;     ///< empty if the input is in memory
-  std::string_view program;  ///< which one, of a file that holds several; may be empty
+  std::string_view path;           ///< empty if the input is in memory
+  std::string_view program;        ///< which one, of a file that holds several; may be empty
+  bool trust_remote_code = false;  ///< whether reading may run code that the file holds
 };
 
 /// Adds the reader `void read(Reader&, const ReadRequest&)`. It declines a file of another format, and fails on a
@@ -189,9 +190,9 @@ struct ReadRequest {
 template <class Read>
 void add_reader(Pack& pack, const std::string& format, Read read) {
   using Text = std::optional<std::string_view>;
-  pack.add(OPW_ENTRY_READER, format, {}, 0, [read](Context& cx, Text path, Text program) {
+  pack.add(OPW_ENTRY_READER, format, {}, 0, [read](Context& cx, Text path, Text program, std::optional<bool> trusted) {
     Reader reader(cx);
-    read(reader, ReadRequest{path.value_or(""), program.value_or("")});
+    read(reader, ReadRequest{path.value_or(""), program.value_or(""), trusted.value_or(false)});
   });
 }
 

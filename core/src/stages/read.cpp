@@ -242,7 +242,8 @@ Program read_program(const Registry& registry, std::shared_ptr<const Input> inpu
       return text.empty() ? Datum{} : reading->arena.text(text);
     };
     try {
-      reading->run(*reader, std::array{text_or_none(path), text_or_none(config.program)});
+      reading->run(*reader,
+                   std::array{text_or_none(path), text_or_none(config.program), bool_datum(config.trust_remote_code)});
       Program program = reading->finish();
       program.reader = reading;
       return program;

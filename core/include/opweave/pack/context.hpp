@@ -72,6 +72,13 @@ class Context {
     check(api_.assume_shape(handle_, Arg(x).raw(), shape.list().raw()));
     return x;
   }
+  /// The result is right only where `condition` holds, so the model fails elsewhere. A condition is a bool, a size that
+  /// must not be 0, or a tensor of one element. `text` says it in the user's terms, as in "the scores are sorted".
+  void require(const Arg& condition, const std::string& text) {
+    check(api_.require(handle_, condition.raw(), text.c_str()));
+  }
+  /// The same for a comparison of sizes, as in `require(x.size(0), "!=", 1)`.
+  void require(SymInt a, const char* comparison, SymInt b) { require(Arg::tuple({comparison, a, b}), {}); }
   /// Runs `first`; if it declines, `second`.
   template <class First, class Second>
   auto either(First&& first, Second&& second) -> decltype(first()) {
