@@ -10,6 +10,7 @@
 #include "graph/ir_version.hpp"
 #include "support/text.hpp"
 #include "target/denial.hpp"
+#include "target/workarounds.hpp"
 
 namespace opweave::core {
 namespace {
@@ -134,12 +135,14 @@ class Reader {
       profile_.fixed_shapes = scalar<bool>(value, key, "true or false");
     } else if (key == "allow") {
       read_allowed(value);
+    } else if (key == "workarounds") {
+      read_workarounds(value);
     } else if (key == "deny") {
       for (const YAML::Node& item : list(value, key)) read_denial(item, trusted);
     } else if (key != "extends" && key != "source" && key != "version" && key != "tested") {
       reject(cat("there is no key '", key, "'",
                  suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "max_ir", "max_rank", "opsets", "source",
-                                  "tested", "version"})));
+                                  "tested", "version", "workarounds"})));
     }
   }
 
@@ -159,6 +162,18 @@ class Reader {
       const auto op = scalar<std::string>(item, "allow", "a list of operators");
       validate_operator(op);
       denials_.allowed->insert(op);
+    }
+  }
+
+  void read_workarounds(const YAML::Node& value) {
+    const std::vector<std::string> names(workaround_names.begin(), workaround_names.end());
+    profile_.workarounds.clear();
+    for (const YAML::Node& item : list(value, "workarounds")) {
+      const auto name = scalar<std::string>(item, "workarounds", "a list of names");
+      if (std::ranges::count(names, name) == 0) {
+        reject(cat("there is no workaround '", name, "' among ", join(names, ", "), suggestion(name, names)));
+      }
+      profile_.workarounds.insert(name);
     }
   }
 

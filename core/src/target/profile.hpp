@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <opweave/config.hpp>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ struct Profile {
   int highest_ir = 0;      ///< 0 for any
   int highest_rank = 0;    ///< 0 for any
   bool fixed_shapes = false;
+  std::set<std::string, std::less<>> workarounds;
   std::shared_ptr<const Denials> denials;  ///< null for none
 };
 
