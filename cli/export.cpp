@@ -14,7 +14,8 @@ using core::cat;
 std::string summary_of(const Report& report, const fs::path& output) {
   std::size_t nodes = 0;
   for (const OperatorCount& op : report.operators) nodes += op.count;
-  return cat("wrote ", output.string(), ": opset ", report.opset, ", ", core::counted(nodes, "node"));
+  return cat("wrote ", output.string(), ": opset ", report.opset, ", ", core::counted(nodes, "node"), ", ",
+             core::size_text(report.bytes), ", profile ", report.profile);
 }
 
 Status run(const Invocation& invocation) {

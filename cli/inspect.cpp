@@ -105,7 +105,7 @@ Status run(const Invocation& invocation) {
 
 Command inspect_command() {
   std::vector<std::string> options = rule_options();
-  options.insert(options.end(), {"program", "shapes", "dtypes", "cut", "expose"});
+  options.insert(options.end(), {"program", "trust_remote_code", "shapes", "dtypes", "cut", "expose"});
   return {{"inspect",
            "Show a program's inputs, outputs and operators, and the opsets at which it converts",
            {{"model", "MODEL", "", "A file from torch.export.save"}}},

@@ -43,7 +43,8 @@ def test_every_flag_is_documented():
 def test_the_output_is_named_after_the_model(tmp_path):
     done = run("export", shutil.copy(EXAMPLE, tmp_path / "my modèle.pt2"))
     assert opset_of(tmp_path / "my modèle.onnx") == 18
-    assert done.stdout == "" and re.fullmatch(r"wrote .*my modèle.onnx: opset 18, \d+ nodes\n", done.stderr)
+    assert done.stdout == ""
+    assert re.fullmatch(r"wrote .*my modèle.onnx: opset 18, \d+ nodes, [\d.]+ \w+, profile onnxruntime\n", done.stderr)
 
 
 def test_a_flag_beats_the_config(tmp_path, out):

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <map>
 
 #include "support/text.hpp"
@@ -149,6 +150,27 @@ void assign_reports(Config& config, const Settings& settings) {
   for (const fs::path& report : config.reports) report_format(report);
 }
 
+/// Takes a number from 0 to `largest`.
+double parse_number(const Settings& settings, double largest, std::string_view expected) {
+  const std::string_view text = trim(settings.items.back().value);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(number) || number < 0 ||
+      number > largest) {
+    throw ConfigError(cat("'", text, "' is not ", expected));
+  }
+  return number;
+}
+
+template <auto member>
+void tolerance(Config& config, const Settings& settings) {
+  config.*member = parse_number(settings, HUGE_VAL, "a tolerance: give a number that is 0 or more, such as 0.001");
+}
+
+void assign_cosine(Config& config, const Settings& settings) {
+  config.verify_cosine = parse_number(settings, 1, "a cosine similarity: give a number from 0 to 1, such as 0.999");
+}
+
 template <auto member>
 void field(Config& config, const Settings& settings) {
   assign(config.*member, settings);
@@ -172,12 +194,19 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"program", "--program", "NAME", "Which program of a package that holds several"},
      single,
      field<&Config::program>},
+    {{"trust_remote_code", "--trust-remote-code", "", "Read the file even if that runs code which it holds"},
+     single,
+     field<&Config::trust_remote_code>},
     {{"shapes", "--shape", "INPUT=SIZES", "An input's sizes, as in x=batch,3,224,224: a number fixes, a word names"},
      mapping,
      assign_shapes},
     {{"dtypes", "--dtype", "INPUT=DTYPE", "An input's dtype, as in x=f32, if the program does not record it"},
      mapping,
      assign_dtypes},
+    {{"runtime_checks", "--runtime-checks", "",
+      "Make a run fail on inputs that the model is not valid for (default; --runtime-checks=false omits the checks)"},
+     single,
+     field<&Config::runtime_checks>},
     {{"rename_inputs", "--rename-input", "OLD=NEW", "A new name for an input, by name or position"},
      mapping,
      field<&Config::rename_inputs>},
@@ -202,12 +231,27 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"detailed_report", "--detailed-report", "", "Record in the report how each node was lowered"},
      single,
      field<&Config::detailed_report>},
+    {{"report_paths", "--report-paths", "", "Write absolute paths into the reports"},
+     single,
+     field<&Config::report_paths>},
     {{"verify", "--verify", "", "Run the result in onnxruntime on the program's example inputs"},
      single,
      field<&Config::verify>},
     {{"verify_data", "--verify-data", "FILE.npz", "Run it on these inputs, and compare with these outputs"},
      single,
      field<&Config::verify_data>},
+    {{"verify_rtol", "--verify-rtol", "X", "The relative tolerance of verification (default: by dtype)"},
+     single,
+     tolerance<&Config::verify_rtol>},
+    {{"verify_atol", "--verify-atol", "X", "The absolute tolerance of verification (default: by dtype and values)"},
+     single,
+     tolerance<&Config::verify_atol>},
+    {{"verify_cosine", "--verify-cosine", "X", "Compare floats by their cosine similarity, which must be at least X"},
+     single,
+     assign_cosine},
+    {{"keep_failed", "--keep-failed", "", "Keep a model that fails verification, as NAME.failed.onnx"},
+     single,
+     field<&Config::keep_failed>},
 });
 
 }  // namespace

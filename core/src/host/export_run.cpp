@@ -78,7 +78,10 @@ class ExportRun {
         model_(path_in(model)),
         output_(path_in(output)),
         callbacks_(callbacks),
-        report_{.model = model_.string(), .opset = exporter.opset, .problems = exporter.problems} {}
+        report_{.model = model_.string(),
+                .opset = exporter.opset,
+                .problems = exporter.problems,
+                .profile = exporter.profile.name} {}
 
   ExportRun(const ExportRun&) = delete;
   ExportRun& operator=(const ExportRun&) = delete;
@@ -189,6 +192,7 @@ class ExportRun {
       bytes_ = write_bytes(result_.conversion.lowered->model, write_options());
     }
     if (!is_for_memory() || wants_verification(config_)) result_.file = write_model(result_.conversion);
+    report_.bytes = is_for_memory() ? bytes_.size() : result_.file->bytes();
     log(cat("wrote the model, with IR version ", report_.ir_version));
   }
 

@@ -104,7 +104,9 @@ std::string headline(const Problem& problem) {
 
 std::string outcome(const Comparison& comparison) {
   if (!comparison.compared || !comparison.detail.empty()) return comparison.detail;
-  return "largest error " + rounded_text(comparison.largest_error, 3);
+  const std::string similarity = rounded_text(comparison.cosine, 6);
+  const std::string cosine = similarity == "1" ? "" : ", cosine similarity " + similarity;
+  return "largest error " + rounded_text(comparison.largest_error, 3) + cosine;
 }
 
 std::string type_text(const Port& port) { return cat(port.dtype, '[', join(port.shape, ", "), ']'); }

@@ -7,32 +7,10 @@
 #include <cmath>
 #include <cstdint>
 
+#include "support/utf8.hpp"
+
 namespace opweave::core {
 namespace {
-
-struct Character {
-  std::uint32_t code;
-  std::string_view bytes;
-  bool valid;
-};
-
-/// Removes the first character from `text`, or one byte if no well-formed character starts there.
-Character take_character(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const std::size_t length = std::size_t{1} + (lead >= 0xC0 ? 1 : 0) + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
-  std::uint32_t code = length == 1 ? lead : lead & (0x7FU >> length);
-  bool valid = length <= text.size() && (lead < 0x80 || (lead >= 0xC0 && lead < 0xF8));
-  for (std::size_t i = 1; valid && i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    valid = (next & 0xC0U) == 0x80;
-    code = (code << 6U) | (next & 0x3FU);
-  }
-  constexpr std::array<std::uint32_t, 5> lowest{0, 0, 0x80, 0x800, 0x10000};
-  valid = valid && code >= lowest[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
-  const Character character{valid ? code : lead, text.substr(0, valid ? length : 1), valid};
-  text.remove_prefix(character.bytes.size());
-  return character;
-}
 
 /// C0 and C1 controls, line and paragraph separators, and the marks that change the direction of text.
 bool is_control(std::uint32_t code) {
@@ -129,6 +107,14 @@ std::string rounded_text(double value, int digits) {
   std::array<char, 32> buffer{};
   return {buffer.data(),
           std::to_chars(buffer.data(), buffer.data() + buffer.size(), value, std::chars_format::general, digits).ptr};
+}
+
+std::string size_text(std::uint64_t bytes) {
+  constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB"};
+  auto size = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; size >= 999.5 && unit + 1 < units.size(); ++unit) size /= 1024;
+  return rounded_text(size, 3) + units[unit];
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

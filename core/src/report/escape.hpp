@@ -1,6 +1,7 @@
 // Text from a model is a stranger's: these keep it from acting on a terminal or breaking out of JSON or HTML.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,8 @@ std::string uri_of(std::string_view path);
 std::string float_text(double value);
 /// With this many significant digits, at most 17.
 std::string rounded_text(double value, int digits);
+/// "512 B", "1.5 MiB"
+std::string size_text(std::uint64_t bytes);
 /// "1 node", "3 nodes"
 std::string counted(std::size_t count, std::string_view noun);
 

@@ -93,6 +93,7 @@ Json json_of(const Comparison& comparison) {
                        {"compared", comparison.compared},
                        {"matches", comparison.matches},
                        {"largest_error", comparison.largest_error},
+                       {"cosine", comparison.cosine},
                        {"detail", comparison.detail}});
 }
 
@@ -101,6 +102,9 @@ Json json_of(const Report& report) {
                        {"model", report.model},
                        {"opset", report.opset},
                        {"ir_version", report.ir_version},
+                       {"profile", report.profile},
+                       {"bytes", report.bytes},
+                       {"conditions", report.conditions},
                        {"inputs", json_of(report.inputs)},
                        {"outputs", json_of(report.outputs)},
                        {"operators", json_of(report.operators)},

@@ -60,6 +60,16 @@ class Printer {
     out_ += '\n';
   }
 
+  /// Those that no problem has told.
+  void conditions(const Report& report) {
+    for (const std::string& condition : report.conditions) {
+      const auto tells = [&](const Problem& problem) { return problem.message.find(condition) != std::string::npos; };
+      if (std::ranges::none_of(report.problems, tells)) {
+        out_ += cat(paint(cyan, "valid only where"), ' ', printable(condition), '\n');
+      }
+    }
+  }
+
  private:
   [[nodiscard]] std::string paint(std::string_view colour, std::string_view text) const {
     return style_.colour ? cat("\x1b[", colour, 'm', text, "\x1b[0m") : std::string(text);
@@ -156,6 +166,7 @@ std::string to_text(const Report& report, TextStyle style) {
   Printer printer(style);
   for (const Comparison& comparison : report.comparisons) printer.comparison(comparison);
   printer.problems(report.problems);
+  printer.conditions(report);
   return printer.text();
 }
 

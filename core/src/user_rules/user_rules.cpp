@@ -1,9 +1,8 @@
 #include "user_rules/user_rules.hpp"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 
+#include "config/yaml.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
 #include "user_rules/mapping.hpp"
@@ -29,7 +28,7 @@ Datum literal_of(const YAML::Node& node, Arena& arena) {
     return arena.list(items);
   }
   if (!node.IsScalar()) throw Fault("a value is a number, a text or a list of them");
-  if (node.Tag() != "!") {  // what is quoted is text
+  if (!is_quoted(node)) {
     if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(node, whole)) return int_datum(whole);
     if (double real = 0; YAML::convert<double>::decode(node, real)) return float_datum(real);
     if (const std::string& word = node.Scalar();
@@ -174,7 +173,7 @@ std::shared_ptr<const Plugin> user_rules(const std::string& yaml, const Plugins&
   packs.push_back(plugin);
   std::string where = "rules";
   try {
-    const YAML::Node rules = YAML::Load(yaml);
+    const YAML::Node rules = parse_yaml(yaml, "text");
     if (!rules.IsSequence() && !rules.IsNull()) throw Fault("it must be a list");
     for (std::size_t i = 0; i < rules.size(); ++i) {
       const YAML::Node rule = rules[i];

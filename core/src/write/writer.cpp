@@ -112,11 +112,13 @@ class OneFile final : public PendingFile {
       : path_(std::move(path)),
         input_(options.input),
         device_(is_device(path_)),
-        draft_(device_ ? fs::temp_directory_path() / "model.onnx" : through_links(path_)) {
+        draft_(device_ ? fs::temp_directory_path() / "model.onnx" : through_links(path_)),
+        bytes_(model.size()) {
     Progress(options, model.size()).fill(draft_, model);
   }
 
   fs::path loadable_path() override { return draft_.temporary_path(); }
+  [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
   void commit() override {
     if (device_) {
       draft_.pour_into(path_);
@@ -134,6 +136,7 @@ class OneFile final : public PendingFile {
   fs::path input_;
   bool device_;
   Draft draft_;
+  std::uint64_t bytes_;
 };
 
 /// Two names cannot change in one step. So an old pair first gives way to an interim model, which reads the new data
@@ -146,12 +149,14 @@ class ModelAndData final : public PendingFile {
     if (encoded.model.size() > largest_model) {
       throw Stop(Diagnostic::limit_exceeded, "the graph is over 2 GiB even without its weights");
     }
-    Progress progress(options, encoded.data.size() + encoded.model.size());
+    bytes_ = encoded.data.size() + encoded.model.size();
+    Progress progress(options, bytes_);
     progress.fill(data_, encoded.data);
     progress.fill(model_, encoded.model);
   }
 
   fs::path loadable_path() override { return interim().temporary_path(); }
+  [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
   void commit() override {
     const Publishing publishing(path_);
     model_.temporary_path();  // all that can run out of room comes before the first change
@@ -184,6 +189,7 @@ class ModelAndData final : public PendingFile {
   Draft model_;
   Draft data_;
   std::unique_ptr<Draft> interim_;
+  std::uint64_t bytes_ = 0;
 };
 
 bool has_large_weight(const Plan& plan) {

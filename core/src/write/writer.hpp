@@ -29,6 +29,8 @@ class PendingFile {
 
   /// A path at which a runtime can load it meanwhile.
   virtual std::filesystem::path loadable_path() = 0;
+  /// Of the model and its data file together.
+  [[nodiscard]] virtual std::uint64_t bytes() const = 0;
   virtual void commit() = 0;
 };
 
