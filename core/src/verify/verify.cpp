@@ -225,7 +225,7 @@ class Verification {
 }  // namespace
 
 void verify(const Config& config, const Entry* verifier, const Program& program, PendingFile& file,
-            const Reexport& reexport, Report& report) {
+            const Reexport& reexport, Report& report, const Model*, const std::function<void()>&) {
   if (verifier == nullptr) {
     throw Stop(Diagnostic::missing_pack, "verifying needs a verifier plugin, such as 'onnxruntime', and none is found");
   }
