@@ -57,7 +57,7 @@ def check(program, out, *flags, opset=18):
     import onnx
 
     run("export", program, "-o", out, "--opset", opset, *flags)
-    verdict = judge(out, program.with_suffix(".npz"), opset)
+    verdict = judge(out, program.with_suffix(".npz"), opset, optimized=True)
     assert verdict.kind == "pass", verdict.detail
     return onnx.load(out)
 
@@ -75,7 +75,8 @@ def built(suite, names=None):
     sources.append(
         ROOT / "tests" / (suite.replace(".", "/") + ".py" if "." in suite else f"yardstick/suites/{suite}.py")
     )
-    sources += [path for path in sorted(ROOT.glob("tests/cases/_*.py")) if f".{path.stem} " in sources[-1].read_text()]
+    shared = [*sorted(ROOT.glob("tests/cases/_*.py")), ROOT / "tests/yardstick/suites/field.py"]
+    sources += [path for path in shared if f".{path.stem} " in sources[-1].read_text()]
     digest = hashlib.sha256(torch.__version__.encode() + b"".join(path.read_bytes() for path in sources))
     folder = CASE_CACHE / f"{suite}-{digest.hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -114,11 +115,17 @@ class Outcome(Verdict):
 
 
 def outcome(program, out, opset, flags):
-    """A refusal that blames a pack or opweave itself counts as a crash."""
+    """Exports a saved program and judges the result, with onnxruntime's optimiser off and on."""
     flags = [*flags, *shlex.split(os.environ.get("OPWEAVE_FLAGS", ""))]
     done = run("export", program, "-o", out, "--opset", opset, "-v", *flags, status=None, errors="replace")
     if done.returncode == 0:
-        return Outcome(**vars(judge(out, program.with_suffix(".npz"), opset)), rules=rules_in(done.stderr))
+        verdict = judge(out, program.with_suffix(".npz"), opset, optimized=True)
+        return Outcome(**vars(verdict), rules=rules_in(done.stderr))
+    return failure(done, out)
+
+
+def failure(done, out):
+    """The outcome of an export that failed. A refusal that blames a pack or opweave itself counts as a crash."""
     said = re.sub(r"^\[\d+ ms\] .*\n", "", done.stderr, flags=re.MULTILINE)
     if done.returncode == 1 and said and not out.exists() and not re.search("faulty-pack|internal-error", said):
         return Outcome("refused", said)

@@ -1,6 +1,7 @@
 """Scores whole suites, and prints a Markdown table for each, with PyTorch's two exporters beside opweave.
 
-It fails if a verdict is invalid, wrong or a crash, or if too few operators pass.
+Each model runs with onnxruntime's optimiser off and on. The sweep fails if a verdict is invalid, wrong or a crash, or
+if too few operators pass. `growth` is no suite, but the yardstick's timed checks.
 """
 
 import argparse
@@ -21,12 +22,16 @@ EVERY_OPSET = range(9, 27)
 SOME_OPSETS = (9, 11, 13, 18, 26)
 SUITES = {
     "programs": EVERY_OPSET,
+    "field": EVERY_OPSET,
+    "reports": EVERY_OPSET,
+    "legacy": EVERY_OPSET,
     "models": EVERY_OPSET,
     "operators": EVERY_OPSET,
     "variants.phase": SOME_OPSETS,
     "variants.int32": SOME_OPSETS,
     "variants.decomposed": SOME_OPSETS,
 }
+GROWTH = "growth"
 PEERS = ("dynamo", "torchscript")
 # How many cases of `operators` must pass, from an opset on.
 FLOORS = {9: 1000, 11: 1100, 18: 1150}
@@ -115,9 +120,14 @@ def sweep(suite, options):
     return not failures
 
 
+def check_growth():
+    return subprocess.run([sys.executable, "-m", "yardstick.faults", GROWTH], check=False).returncode == 0
+
+
 def main():
     parser = argparse.ArgumentParser(prog="scripts/sweep", description=__doc__)
-    parser.add_argument("suites", nargs="*", default=list(SUITES), help=f"by default {', '.join(SUITES)}")
+    everything = [*SUITES, GROWTH]
+    parser.add_argument("suites", nargs="*", default=everything, help=f"by default {', '.join(everything)}")
     parser.add_argument("--opsets", type=int, nargs="+", help=f"by default all, but {SOME_OPSETS} for the variants")
     parser.add_argument("--only", default="*", help="a glob of case names")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/yardstick", help="holds the built suites")
@@ -126,7 +136,7 @@ def main():
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     warm_up_judge()
-    good = [sweep(suite, options) for suite in options.suites]
+    good = [check_growth() if suite == GROWTH else sweep(suite, options) for suite in options.suites]
     return int(not all(good))
 
 

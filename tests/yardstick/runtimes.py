@@ -14,14 +14,14 @@ Runtime = Callable[[Path, list[str]], Run]
 """Loads a model, given the names of its outputs. The feeds come in the order of its inputs."""
 
 
-def onnxruntime(path: Path, outputs: list[str]) -> Run:
+def onnxruntime(path: Path, outputs: list[str], optimized: bool = False) -> Run:
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    # The runtime's own rewrites would mix its faults with the exporter's.
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimized:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return lambda feeds: session.run(outputs, feeds)
 
