@@ -1,10 +1,18 @@
-"""The first few random programs. random_programs.py runs any number."""
+"""The first random programs. `python -m random_programs` runs any number."""
 
-from random_programs import try_seeds
+from collections import Counter
+
+from helpers import JOBS
+from random_programs.score import DEFECTS, score_saved, worst
+from random_programs.search import capture_missing, default_cache, describe, search
+
+SEEDS = range(60)
 
 
-def test_random_programs_match_pytorch(tmp_path):
-    found = [verdict for verdict in try_seeds(range(20), tmp_path) if verdict.kind != "uncaptured"]
-    failures = [f"{verdict.kind}: {verdict.detail}" for verdict in found if verdict.kind != "pass"]
-    assert not failures, "\n\n".join(failures)
-    assert len(found) >= 15
+def test_random_programs_match_pytorch():
+    capture_missing(SEEDS, default_cache(), JOBS)
+    found = list(search(SEEDS, default_cache(), score_saved, JOBS))
+    defects = [describe(program, worst(findings)) for program, findings in found if worst(findings).kind in DEFECTS]
+    assert not defects, "\n".join(defects)
+    runs = Counter(finding.kind for _, findings in found for finding in findings)
+    assert runs["pass"] >= 0.8 * runs.total() and runs["refused"] <= 2, runs
