@@ -139,13 +139,18 @@ enum {
    * instead return the results themselves, made of its arguments, as for taking a list apart: the node then goes. */
   OPW_ENTRY_INFER = 11,
   /* The callback gets source arguments and says whether the result of `name` shares memory with its first argument.
-   * If it declines, the result may share memory with any argument, and a write that would tell is refused. */
+   * If it declines, the result may share memory with any argument, and a write that would tell is refused.
+   * For several results it may instead list, for each, the (view operator, [its arguments after the first]) that gives
+   * that result alone. */
   OPW_ENTRY_ALIASES = 12,
-  /* text: the operator that puts the view `name` back, called as (base, new view, the view's other arguments...). */
+  /* text: the operator that puts the view `name` back, called as (base, new view, the view's other arguments...).
+   * weave::undo_alias says that the view is its base itself. */
   OPW_ENTRY_INVERSE = 13,
   /* The callback gets source arguments and returns (functional operator, [names of written arguments]), or none if
    * nothing is written. That operator returns its own results, if any, then the new values. With a `name` such as
-   * "aten::" it serves all undeclared operators of that namespace, and gets no arguments but OPW_ABOUT_ARGUMENTS. */
+   * "aten::" it serves all undeclared operators of that namespace, and gets no arguments but OPW_ABOUT_ARGUMENTS.
+   * A third item may name parameters of that operator that take the dtype of the first written tensor: a dtype that is
+   * left out is set, and a tensor is widened. */
   OPW_ENTRY_TWIN = 14,
   /* `name` merely applies a block. The callback gets source arguments and returns (block, [operands]), or
    * (block, [operands], adapter, setting): each node's arguments then pass through the operator
@@ -157,10 +162,13 @@ enum {
    * (operator, [arguments], [source values]). If a rule takes that operator, its results replace the node's own and
    * then the listed values. */
   OPW_ENTRY_PATTERN = 16,
-  /* The callback gets (path or none, program name or none) and builds the source program. It declines other formats. */
+  /* The callback gets (path or none, program name or none, whether the file's code may run) and builds the source
+   * program. It declines other formats. */
   OPW_ENTRY_READER = 17,
   /* The callback gets (model path, {input name: array}) and returns {output name: array}.
-   * An array is (dtype, [sizes], bytes as a string). */
+   * An array is (dtype, [sizes], bytes as a string), and a sequence is a list of arrays. If `since` is 2 or more, two
+   * further arguments follow: whether the runtime's optimizer is on, and an integer that names a session. Calls with
+   * one integer share the loaded model, until a call with none for the inputs closes it. */
   OPW_ENTRY_VERIFIER = 18,
   /* text: the profile `name`, in YAML. */
   OPW_ENTRY_PROFILE = 19
@@ -201,7 +209,8 @@ enum {
   OPW_ABOUT_PRODUCER = 10, /* subject: a source value. (operator, [arguments in schema order], result index) or none. */
   OPW_ABOUT_BLOCK = 11,    /* subject: a block. ([inputs], [outputs]) as source values. */
   OPW_ABOUT_HAS_RULE = 12, /* subject: a source operator's name. */
-  OPW_ABOUT_INPUT_SIZE = 13 /* for readers: the length of the input in bytes. */
+  OPW_ABOUT_INPUT_SIZE = 13, /* for readers: the length of the input in bytes. */
+  OPW_ABOUT_WORKAROUND = 14  /* subject: a name. Whether the profile lists it under `workarounds`. */
 };
 
 typedef int32_t opw_size_op;
@@ -212,7 +221,8 @@ enum {
   OPW_SIZE_MOD = 3,       /* Python's % */
   OPW_SIZE_MIN = 4,
   OPW_SIZE_MAX = 5,
-  OPW_SIZE_OF_TENSOR = 6 /* The one element of the integer tensor `a`. */
+  OPW_SIZE_OF_TENSOR = 6, /* The one element of the integer tensor `a`. */
+  OPW_SIZE_BROADCAST = 7  /* `b` where `a` is 1, else `a`. */
 };
 
 typedef int32_t opw_speech;
@@ -246,12 +256,15 @@ typedef struct opw_source_node {
 
 typedef int32_t opw_role;
 enum {
-  OPW_ROLE_INPUT = 0,      /* `value` is the next input, called `name`. */
-  OPW_ROLE_OUTPUT = 1,     /* `value`, a source value or a number, is the next output. `name` may be empty. */
-  OPW_ROLE_UPDATE = 2,     /* `value` is the new value of the input or weight `other`. */
-  OPW_ROLE_EXAMPLE = 3,    /* `value`, a weight or a number, is an example for the input `other`. */
-  OPW_ROLE_ASSUMPTION = 4, /* `name` states something about the inputs that the program relies on. */
-  OPW_ROLE_METADATA = 5    /* The string `value` describes the program, under the key `name`. */
+  OPW_ROLE_INPUT = 0,   /* `value` is the next input, called `name`. */
+  OPW_ROLE_OUTPUT = 1,  /* `value`, a source value or a number, is the next output. `name` may be empty. */
+  OPW_ROLE_UPDATE = 2,  /* `value` is the new value of the input or weight `other`. */
+  OPW_ROLE_EXAMPLE = 3, /* `value`, a weight or a number, is an example for the input or the symbol `other`. */
+  /* `name` is a guard: a Python expression, such as "x.shape[1] <= 100", that the capture assumed. Other text is shown
+   * as a warning. `value` is true if the user's code raised it, false if an operator did, and none if that is unknown.
+   * `other` may be a dict with its "file", "line" and "code". */
+  OPW_ROLE_ASSUMPTION = 4,
+  OPW_ROLE_METADATA = 5 /* The string `value` describes the program, under the key `name`. */
 };
 
 typedef struct opw_api {
@@ -296,6 +309,7 @@ typedef struct opw_api {
   /* For readers. */
   /* The input may be a file or memory. A storage's callback may keep `cx` for this one function. */
   opw_status (*read_input)(opw_context* cx, uint64_t offset, void* out, uint64_t length);
+  /* The range is what the capture assumed. It is no bound of the symbol. */
   opw_status (*source_symbol)(opw_context* cx, const char* name, int64_t lowest, int64_t highest, opw_value* out);
   opw_status (*source_storage)(opw_context* cx, const opw_storage* storage, int64_t* out);
   /* With a storage other than -1 the value is a weight, cut from it as the type says. */
@@ -311,6 +325,9 @@ typedef struct opw_api {
    * known at export or at run time, or a comparison of sizes such as the tuple ("<=", a, b). `text` says it in words,
    * and may be empty for a comparison. */
   opw_status (*require)(opw_context* cx, opw_value condition, const char* text);
+  /* For rules: PyTorch's shape function for this operator makes a comparison of sizes, given as for `require`. With
+   * `must_hold` it raises an error unless that is true. A guard that this explains is no condition of the model. */
+  opw_status (*compares)(opw_context* cx, opw_value comparison, int32_t must_hold);
 } opw_api;
 
 typedef struct opw_plugin {

@@ -96,6 +96,8 @@ struct Config {
   std::optional<double> verify_cosine;
   /// Keeps a model that fails verification, under another name than the output's.
   bool keep_failed = false;
+  /// The file that these options were loaded from, if any. It is no key. No output may replace it.
+  std::filesystem::path file;
 
   /// Reads a YAML file, in which paths are relative to the file. Throws ConfigError.
   OPW_EXPORT static Config load(const std::filesystem::path& file);

@@ -61,7 +61,7 @@ class Reader {
   [[nodiscard]] Context& context() const { return cx_; }
   [[nodiscard]] InputBytes input_bytes() const { return InputBytes(cx_); }
 
-  /// A new open size.
+  /// A new dynamic size, with the range that the capture assumed for it.
   SymInt symbol(const std::string& name, std::int64_t lowest = 0,
                 std::int64_t highest = std::numeric_limits<std::int64_t>::max()) {
     return {&cx_, cx_.ask(api().source_symbol, name.c_str(), lowest, highest).raw()};
@@ -116,10 +116,12 @@ class Reader {
   void output(const std::string& name, const Arg& value) { role(OPW_ROLE_OUTPUT, name, value); }
   /// The program leaves `value` in the input or weight `target`. In-place operators need no such call.
   void update(const Arg& target, const Arg& value) { role(OPW_ROLE_UPDATE, {}, value, target); }
-  /// `value` is a weight or a number.
+  /// `value` is a weight or a number. `input` may also be a symbol.
   void example(const Arg& input, const Arg& value) { role(OPW_ROLE_EXAMPLE, {}, value, input); }
-  /// Something about the inputs that the program relies on, for the user to read.
-  void assumption(const std::string& statement) { role(OPW_ROLE_ASSUMPTION, statement, {}); }
+  /// Something about the inputs that the capture assumed: see OPW_ROLE_ASSUMPTION.
+  void assumption(const std::string& statement, std::optional<bool> from_user_code = {}, const Attributes& place = {}) {
+    role(OPW_ROLE_ASSUMPTION, statement, from_user_code, Context::dict(place));
+  }
   void metadata(const std::string& key, std::string_view value) { role(OPW_ROLE_METADATA, key, value); }
 
  private:

@@ -73,6 +73,9 @@ struct Node {
   std::vector<Value*> outputs;
   std::vector<Attribute> attributes;  ///< sorted by name
   const Origin* origin = nullptr;
+  /// Part of a runtime check, or holding one in a subgraph. It is kept as it is, even if nothing reads its outputs.
+  bool checks = false;
+  std::string name;  ///< a wish; if it is empty, the writer names the node after its module and operator
 
   [[nodiscard]] bool is(std::string_view standard_op) const { return op == standard_op && domain.empty(); }
   /// Null if it is left out.
@@ -110,6 +113,8 @@ struct Model {
   std::map<std::string, int> opsets;      ///< by domain; the writer imports "" and those that nodes use
   std::vector<std::string> functions;     ///< serialized FunctionProtos
   std::vector<std::pair<std::string, std::string>> metadata;
+  /// An input that holds state, and the index of the output that is its next value.
+  std::vector<std::pair<const Value*, std::size_t>> updates;
 
   Graph& main() { return graphs.front(); }
   [[nodiscard]] const Graph& main() const { return graphs.front(); }

@@ -119,15 +119,17 @@ bool Dispatcher::attempt(const Entry& entry, Data arguments, std::vector<Attempt
   const Frame frame{*this, builder.origin()};
   const Builder::Mark mark = builder.mark();
   const std::size_t problems = lowered.problems.size();
+  const std::size_t uses = first_uses_.size();
   try {
     credit(*entry.plugin);
     work();
     if (builder.depth() != mark.scopes) throw Fault("it left a subgraph open");
-    lowered.used.insert(&entry);
+    if (lowered.used.insert(&entry).second) first_uses_.push_back(&entry);
     return true;
   } catch (const Decline& decline) {
     builder.roll_back(mark);
     lowered.problems.resize(problems);
+    for (; first_uses_.size() > uses; first_uses_.pop_back()) lowered.used.erase(first_uses_.back());
     losers.push_back({describe_rule(entry), decline.why(), decline.what()});
     return false;
   } catch (const Fault& fault) {

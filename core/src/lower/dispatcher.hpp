@@ -61,6 +61,8 @@ class Dispatcher {
 
   std::map<std::pair<const Record*, opw_entry_kind>, Ranking> rankings_;
   std::vector<Running> running_;
+  /// Those of Lowered::used, in the order of their first use.
+  std::vector<const Entry*> first_uses_;
 };
 
 }  // namespace opweave::core

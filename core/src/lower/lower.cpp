@@ -112,8 +112,10 @@ class Lowering {
   }
 
   void add_update(const Update& update) {
-    const std::string& name = value_of(builder_, resolve(source_datum(update.target)))->name;
+    const Value* input = value_of(builder_, resolve(source_datum(update.target)));
+    const std::string& name = input->name;
     add_output(cat("new_", name), resolve(update.value));
+    lowered_.model.updates.emplace_back(input, lowered_.model.output_names.size() - 1);
     const std::string& output = lowered_.model.output_names.back();
     dispatcher_.warn(
         Diagnostic::state,

@@ -42,6 +42,8 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
       return int_datum(static_cast<std::int64_t>(outputs_));
     case OPW_ABOUT_ELEMENTS:
       return elements_of(subject);
+    case OPW_ABOUT_WORKAROUND:
+      return bool_datum(builder_.target().profile().workarounds.contains(text_of(subject)));
     case OPW_ABOUT_HAS_RULE: {
       const Record* record = dispatcher_.registry.declared(text_of(subject));
       return bool_datum(record != nullptr && !dispatcher_.ranking(*record, OPW_ENTRY_RULE).rules.empty());

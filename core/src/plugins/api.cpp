@@ -149,6 +149,10 @@ opw_status require(opw_context* cx, Datum condition, const char* words) {
   return guarded(cx, [&] { cx->require(condition, text(words)); });
 }
 
+opw_status compares(opw_context* cx, Datum comparison, int32_t must_hold) {
+  return guarded(cx, [&] { cx->compares(comparison, must_hold != 0); });
+}
+
 }  // namespace
 
 const opw_api& host_api() {
@@ -156,7 +160,8 @@ const opw_api& host_api() {
       sizeof(opw_api), OPW_ABI_VERSION, add_entry,   say,        message,     keep,        about,
       type_of,         make_type,       size_op,     emit,       emit_opaque, call,        to_tensor,
       constant,        assume_shape,    lower_block, open_graph, close_graph, read_input,  source_symbol,
-      source_storage,  source_value,    source_node, open_block, close_block, source_role, require};
+      source_storage,  source_value,    source_node, open_block, close_block, source_role, require,
+      compares};
   return table;
 }
 

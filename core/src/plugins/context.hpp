@@ -41,6 +41,8 @@ struct opw_context {
   virtual Datum open_graph(Data input_types);
   virtual Datum close_graph(const Datum& outputs);
   virtual void require(const Datum& condition, std::string_view text);
+  /// Only the analysis of sizes listens.
+  virtual void compares(const Datum& /*comparison*/, bool /*must_hold*/) {}
 
   virtual void read_input(std::uint64_t offset, std::span<std::byte> out);
   virtual Datum source_symbol(std::string_view name, std::int64_t lowest, std::int64_t highest);

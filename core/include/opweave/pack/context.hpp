@@ -79,6 +79,11 @@ class Context {
   }
   /// The same for a comparison of sizes, as in `require(x.size(0), "!=", 1)`.
   void require(SymInt a, const char* comparison, SymInt b) { require(Arg::tuple({comparison, a, b}), {}); }
+  /// PyTorch's shape function for this operator makes this comparison, and the rule is right on both sides of it. The
+  /// guard that the capture recorded for it then needs no check.
+  void compares(SymInt a, const char* comparison, SymInt b) { note_comparison(a, comparison, b, 0); }
+  /// The same for a comparison without which PyTorch raises an error.
+  void implies(SymInt a, const char* comparison, SymInt b) { note_comparison(a, comparison, b, 1); }
   /// Runs `first`; if it declines, `second`.
   template <class First, class Second>
   auto either(First&& first, Second&& second) -> decltype(first()) {
@@ -172,6 +177,9 @@ class Context {
   }
 
  private:
+  void note_comparison(SymInt a, const char* comparison, SymInt b, std::int32_t must_hold) {
+    if (!a.known() || !b.known()) check(api_.compares(handle_, Arg::tuple({comparison, a, b}).raw(), must_hold));
+  }
   std::string_view text(opw_question question) {
     const opw_value raw = about(question).raw();
     return {raw.as.text, raw.count};
@@ -280,6 +288,7 @@ inline SymInt SymInt::apply(opw_size_op op, SymInt a, SymInt b) {
   const std::int64_t x = *a;
   const std::int64_t y = *b;
   if (op == OPW_SIZE_MIN || op == OPW_SIZE_MAX) return op == OPW_SIZE_MIN ? std::min(x, y) : std::max(x, y);
+  if (op == OPW_SIZE_BROADCAST) return x == 1 ? y : x;
   std::int64_t result = 0;
   if (op == OPW_SIZE_ADD || op == OPW_SIZE_MUL) {
     if (op == OPW_SIZE_ADD ? __builtin_add_overflow(x, y, &result) : __builtin_mul_overflow(x, y, &result)) {

@@ -77,6 +77,7 @@ class SymInt {
   friend SymInt operator-(SymInt a, SymInt b) { return a + -b; }
   friend SymInt min(SymInt a, SymInt b) { return apply(OPW_SIZE_MIN, a, b); }
   friend SymInt max(SymInt a, SymInt b) { return apply(OPW_SIZE_MAX, a, b); }
+  friend SymInt broadcast(SymInt a, SymInt b) { return apply(OPW_SIZE_BROADCAST, a, b); }
   friend SymInt ceil_div(SymInt a, SymInt b) { return b.lowest() >= 0 ? (a + (b - 1)) / b : -(-a / b); }
 
  private:
