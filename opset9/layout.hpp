@@ -93,9 +93,7 @@ inline Sizes broadcast(Sizes a, Sizes b) {
   if (a.size() < b.size()) std::swap(a, b);
   for (std::size_t i = 0; i < b.size(); ++i) {
     SymInt& size = a[a.size() - b.size() + i];
-    if (size.same_as(b[i]) || b[i].is(1) || size.is(0) || size.lowest() > 1) continue;
-    const bool decides = size.is(1) || b[i].is(0) || b[i].lowest() > 1;
-    size = decides ? b[i] : max(size, b[i]) * min(min(size, b[i]), 1);  // 1 against 0 gives 0
+    size = broadcast(size, b[i]);
   }
   return a;
 }
@@ -117,7 +115,7 @@ struct Span {
 
   Span(SymInt length, SymInt from, SymInt to, SymInt step)
       : first(clamp(from, length)),
-        count(ceil_div(max(clamp(to, length) - first, 0), step)),
+        count(ceil_div(distance(from, to, length), step)),
         start(plainest(from, length)),
         end(plainest(to, length)) {}
 
@@ -130,6 +128,16 @@ struct Span {
     if (bound.highest() < 0) return max(bound + length, 0);
     return min(max(wrap_position(bound, length), 0), length);
   }
+  /// Each form names the length once where it can, so that a chain of slices keeps a short formula.
+  static SymInt distance(SymInt from, SymInt to, SymInt length) {
+    const bool to_the_end = to.lowest() >= beyond_any_size;
+    const bool to_from_end = to.highest() < 0 && to.lowest() > -beyond_any_size;
+    if (from.highest() < 0 && from.lowest() > -beyond_any_size && (to_the_end || to_from_end)) {
+      return to_the_end ? min(length, -from) : max(min(length, -from) + to, 0);
+    }
+    const SymInt start = from.lowest() >= 0 && from.lowest() < beyond_any_size ? from : clamp(from, length);
+    return max((to_from_end ? length + to : clamp(to, length)) - start, 0);
+  }
   static SymInt plainest(SymInt bound, SymInt length) {
     if (bound.known()) return bound;
     const SymInt from_end = bound - length;
@@ -137,6 +145,18 @@ struct Span {
     return bound.lowest() >= 0 && from_end.known() ? from_end : bound;
   }
 };
+
+/// Tells which comparisons PyTorch makes to find a slice's size.
+inline void compares_bounds(Context& cx, SymInt length, SymInt from, SymInt to) {
+  for (const SymInt bound : {from, to}) {
+    if (bound.known() && (*bound == weave::to_end || *bound <= -weave::to_end)) continue;
+    cx.compares(0, "<=", bound);
+    if (bound.highest() >= 0) cx.compares(bound, "<=", length);
+    if (bound.lowest() < 0) cx.compares(-bound, "<=", length);
+  }
+  if (from.is(0) || to.is(weave::to_end)) return;
+  cx.compares(Span(length, from, to, 1).first, "<=", Span(length, to, to, 1).first);
+}
 
 inline Value flatten(Context& cx, Value x) { return weave::reshape(cx, x, {-1}); }
 

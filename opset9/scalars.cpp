@@ -195,10 +195,12 @@ void add_tensor_numbers(Pack& pack) {
   });
 }
 
-/// ONNX cannot raise: a model that would have failed one of these goes on.
 void add_assertions(Pack& pack) {
+  // The capture builds on this one, as by dropping a branch. Its message is only the condition once more.
+  pack.op("aten::_assert_scalar(Scalar self, str assert_msg) -> ()")
+      .rule(since(9), [](Context& cx, const Scalar& condition, const Arg& /*message*/) { cx.require(condition, ""); });
+  // Nothing in the graph depends on the rest: a model that would have failed one of them goes on.
   for (const char* schema : {
-           "aten::_assert_scalar(Scalar self, str assert_msg) -> ()",
            "aten::_assert_async(Tensor self) -> ()",
            "aten::_assert_async.msg(Tensor self, str assert_msg) -> ()",
            ("aten::_assert_tensor_metadata(Tensor a, SymInt[]? size=None, SymInt[]? stride=None, ScalarType? "

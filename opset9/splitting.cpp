@@ -6,8 +6,8 @@ namespace {
 
 using namespace layout;
 
-/// Where the number of pieces depends on an open size, the program was traced with one number, and relies on it.
-std::int64_t piece_count(Context& cx, SymInt count) {
+/// Where the number of pieces depends on a dynamic size, the program was captured with one number, and relies on it.
+std::int64_t captured_count(Context& cx, SymInt count) {
   constexpr std::int64_t most = 1 << 20;
   if (count.known() && (*count < 0 || *count > most)) decline("cannot make " + std::to_string(*count) + " pieces");
   if (count.known()) return *count;
@@ -16,6 +16,16 @@ std::int64_t piece_count(Context& cx, SymInt count) {
     decline("needs a number of pieces that is fixed at export");
   }
   return static_cast<std::int64_t>(results[0].size());
+}
+
+void require_pieces(Context& cx, SymInt a, const char* relation, SymInt b, std::int64_t count) {
+  cx.require(Arg::tuple({relation, a, b}), "the program was captured with " + std::to_string(count) + " pieces here");
+}
+
+std::int64_t piece_count(Context& cx, SymInt count) {
+  const std::int64_t captured = captured_count(cx, count);
+  require_pieces(cx, count, "==", captured, captured);
+  return captured;
 }
 
 Values split_with_sizes(Context& cx, Value x, const Sizes& sizes, std::int64_t dim) {
@@ -31,14 +41,21 @@ Values split_evenly(Context& cx, Value x, SymInt size, std::int64_t count, std::
 
 Values split(Context& cx, Value x, SymInt size, std::int64_t dim) {
   if (x.size(dim).is(0)) return {x};
-  return split_evenly(cx, x, size, piece_count(cx, ceil_div(x.size(dim), size)), dim);
+  const SymInt count = ceil_div(x.size(dim), size);
+  cx.compares(count, "==", captured_count(cx, count));
+  return split_evenly(cx, x, size, piece_count(cx, max(count, 1)), dim);
 }
 
+/// Each piece but the last has the length divided by `chunks`, rounded up, so there may be fewer than `chunks`.
 Values chunk(Context& cx, Value x, std::int64_t chunks, std::int64_t dim) {
   const SymInt length = x.size(dim);
   const SymInt size = ceil_div(length, chunks);
-  const bool all_used = (size * chunks).same_as(length);
-  return split_evenly(cx, x, size, piece_count(cx, all_used ? chunks : ceil_div(length, size)), dim);
+  if (chunks == 1 || (size * chunks).same_as(length)) return split_evenly(cx, x, size, captured_count(cx, chunks), dim);
+  const std::int64_t count = captured_count(cx, ceil_div(length, size));
+  // An empty tensor gives all the pieces.
+  require_pieces(cx, size * (count - 1), "<", count == chunks ? max(length, 1) : length, count);
+  if (count < chunks) require_pieces(cx, length, "<=", size * count, count);
+  return split_evenly(cx, x, size, count, dim);
 }
 
 Values split_into_sections(Context& cx, Value x, SymInt sections, std::int64_t dim) {
@@ -52,7 +69,8 @@ Values split_at(Context& cx, Value x, Sizes cuts, std::int64_t dim) {
   cuts.insert(cuts.begin(), 0);
   cuts.emplace_back(weave::to_end);
   Values pieces;
-  for (std::size_t i = 1; i < cuts.size(); ++i) pieces.push_back(weave::slice(cx, x, dim, cuts[i - 1], cuts[i]));
+  for (std::size_t i = 1; i < cuts.size(); ++i)
+    pieces.push_back(cx.call("aten::slice.Tensor", {x, dim, cuts[i - 1], cuts[i]}));
   return pieces;
 }
 

@@ -58,12 +58,13 @@ inline Args branch(Context& cx, const Arg& predicate, const Arg& if_true, const 
         if (kinds[i] != carrier_kind(output) || dtypes[i] != dtype)
           decline("the branches give values of different types");
       }
-      return carriers;
+      // With no result in use, the branches are there for their runtime checks.
+      return carriers.empty() ? Args{cx.tensor(0)} : carriers;
     });
   };
   const Attributes arms{{"then_branch", arm(if_true)}, {"else_branch", arm(if_false)}};
   const auto count = kinds.size() - static_cast<std::size_t>(std::ranges::count(kinds, OPW_NONE));
-  const Args carriers = count > 0 ? cx.ops("If", count, {condition}, arms) : Args{};
+  const Args carriers = cx.ops("If", std::max<std::size_t>(count, 1), {condition}, arms);
   Args results;
   auto carrier = carriers.begin();
   for (const opw_kind kind : kinds) results.push_back(kind == OPW_NONE ? Arg() : from_carrier(cx, *carrier++, kind));

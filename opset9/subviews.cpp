@@ -9,12 +9,22 @@ using namespace layout;
 using Bound = std::optional<SymInt>;
 
 Value slice(Context& cx, Value x, std::int64_t dim, Bound start, Bound end, SymInt step) {
+  compares_bounds(cx, x.size(dim), start.value_or(0), end.value_or(weave::to_end));
   return weave::slice(cx, x, dim, start.value_or(0), end.value_or(weave::to_end), step);
+}
+
+/// `count` slices from `first` on, all of which exist.
+Value stretch(Context& cx, Value x, std::int64_t dim, SymInt first, SymInt count) {
+  return cx.assume_shape(weave::slice(cx, x, dim, first, first + count), shape_with(x, dim, {count}));
 }
 
 Value narrow(Context& cx, Value x, std::int64_t dim, SymInt start, SymInt length) {
   const SymInt first = wrap_position(start, x.size(dim));
-  return cx.assume_shape(weave::slice(cx, x, dim, first, first + length), shape_with(x, dim, {length}));
+  cx.implies(first, ">=", 0);
+  cx.implies(length, ">=", 0);
+  cx.implies(first + length, "<=", x.size(dim));
+  compares_bounds(cx, x.size(dim), first, first + length);
+  return stretch(cx, x, dim, first, length);
 }
 
 Value narrow_from_tensor(Context& cx, Value x, std::int64_t dim, Value start, SymInt length) {
@@ -31,13 +41,14 @@ Value select(Context& cx, Value x, std::int64_t dim, SymInt index) {
 Value splice(Context& cx, Value x, Value source, std::int64_t dim, SymInt first, SymInt count) {
   const SymInt rest = x.size(dim) - first - count;
   Values parts{fit(cx, cx.cast(source, x.dtype()), shape_with(x, dim, {count}))};
-  if (!first.is(0)) parts.insert(parts.begin(), narrow(cx, x, dim, 0, first));
-  if (!rest.is(0)) parts.push_back(narrow(cx, x, dim, first + count, rest));
+  if (!first.is(0)) parts.insert(parts.begin(), stretch(cx, x, dim, 0, first));
+  if (!rest.is(0)) parts.push_back(stretch(cx, x, dim, first + count, rest));
   return cx.assume_shape(weave::concat(cx, parts, dim), x.shape());
 }
 
 Value slice_scatter(Context& cx, Value x, Value source, std::int64_t dim, Bound start, Bound end, SymInt step) {
   const Span span(x.size(dim), start.value_or(0), end.value_or(weave::to_end), step);
+  compares_bounds(cx, x.size(dim), start.value_or(0), end.value_or(weave::to_end));
   if (step.is(1)) return splice(cx, x, source, dim, span.first, span.count);
   return put_slices(cx, x, dim, weave::iota(cx, span.count) * step + span.first, cx.cast(source, x.dtype()));
 }
@@ -54,9 +65,10 @@ Value select_scatter(Context& cx, Value x, Value source, std::int64_t dim, SymIn
 Value unfold(Context& cx, Value x, std::int64_t dim, std::int64_t size, std::int64_t step) {
   if (x.rank() == 0) return weave::slice(cx, at_least_1d(cx, x), 0, 0, size);
   const std::int64_t axis = x.axis(dim);
+  cx.implies(size, "<=", x.size(axis));
   const Sizes windows{(x.size(axis) - size) / step + 1, size};
   const Value cut = size == step
-                        ? weave::reshape(cx, narrow(cx, x, axis, 0, product(windows)), shape_with(x, axis, windows))
+                        ? weave::reshape(cx, stretch(cx, x, axis, 0, product(windows)), shape_with(x, axis, windows))
                         : pick(cx, x, axis, strided_positions(cx, windows, {step, 1}));
   return weave::move_axis(cx, cut, axis + 1, -1);
 }

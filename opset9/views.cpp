@@ -9,7 +9,16 @@ using namespace layout;
 
 // Reshapes
 
-Value reshape(Context& cx, Value x, const Sizes& shape) { return weave::reshape(cx, x, shape); }
+/// Beside a size of 0 a -1 could be anything, and PyTorch raises an error.
+void implies_no_zero_beside_rest(Context& cx, const Sizes& shape) {
+  if (std::ranges::none_of(shape, [](SymInt size) { return size.is(-1); })) return;
+  for (const SymInt& size : shape) cx.implies(size, "!=", 0);
+}
+
+Value reshape(Context& cx, Value x, const Sizes& shape) {
+  implies_no_zero_beside_rest(cx, shape);
+  return weave::reshape(cx, x, shape);
+}
 
 Value reshape_as(Context& cx, Value x, const Arg& other) { return weave::reshape(cx, x, shape_of(other)); }
 
@@ -33,9 +42,10 @@ Value unflatten(Context& cx, Value x, std::int64_t dim, const Sizes& sizes) {
 Value squeeze_axes(Context& cx, Value x, Ints dims) {
   if (x.rank() == 0) return x;
   for (const std::int64_t dim : dims) {
-    if (const SymInt size = x.size(dim); !size.known() && size.lowest() <= 1) {
-      cx.warn("squeeze keeps dimension " + std::to_string(dim) + ", whose size is open, even when it is 1");
-    }
+    if (x.size(dim).known()) continue;
+    cx.require(Arg::tuple({"!=", x.size(dim), 1}),
+               "squeeze would drop dimension " + std::to_string(dim) +
+                   " at a size of 1, and an ONNX tensor has one rank; name the dimensions to squeeze, or use reshape");
   }
   std::erase_if(dims, [&](std::int64_t dim) { return !x.size(dim).is(1); });
   return weave::squeeze(cx, x, dims);

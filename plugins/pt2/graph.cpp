@@ -54,16 +54,6 @@ GraphReader::GraphReader(Shared& shared, const Json& graph) : shared_(shared), g
   for (const auto& [name, size] : graph.members_of("sym_int_values")) integers_.emplace(name, size);
 }
 
-void GraphReader::note_batches() {
-  for (const Json& input : graph_["inputs"].items()) {
-    const auto [tag, content] = input.choice();
-    const auto found = tag == "as_tensor" ? tensors_.find(content["name"].text()) : tensors_.end();
-    if (found == tensors_.end()) continue;
-    if (const std::vector<Json> sizes = found->second["sizes"].items(); !sizes.empty())
-      shared_.sizes.note_batch(sizes.front());
-  }
-}
-
 void GraphReader::bind(std::string_view name, Arg value) {
   if (!values_.emplace(name, std::move(value)).second) damaged("the program defines " + in_quotes(name) + " twice");
 }

@@ -18,8 +18,6 @@ class GraphReader {
 
   GraphReader(Shared& shared, const Json& graph);
 
-  /// Shows the table of sizes the first size of each input.
-  void note_batches();
   /// Makes the values that an input or a result names: one, a list, or none.
   Arg define(const Json& argument);
   /// Gives a name to a value from elsewhere.

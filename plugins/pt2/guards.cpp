@@ -1,18 +1,12 @@
 #include "guards.hpp"
 
-#include <charconv>
+#include <set>
 
 namespace opweave::pt2 {
 namespace {
 
 constexpr auto nowhere = std::string_view::npos;
 constexpr std::string_view size_call = ".size()[";
-
-struct SizeReference {
-  std::size_t length;  ///< of its text
-  std::string text;    ///< as the user knows it
-  Arg size;
-};
 
 /// L['batch']['ids'][0].mask is the input batch_ids_0_mask. With **kwargs, the first part is no part of the name.
 const InputsByName::value_type* input_at(std::string_view path, const InputsByName& inputs) {
@@ -31,42 +25,60 @@ const InputsByName::value_type* input_at(std::string_view path, const InputsByNa
   return found != inputs.end() ? &*found : nullptr;
 }
 
-/// Reads `L['x'].size()[1]` at the front of `text`.
-std::optional<SizeReference> size_reference(std::string_view text, const InputsByName& inputs) {
-  constexpr std::size_t longest = 512;
-  text = text.substr(0, longest);
-  text = text.substr(0, text.find(' '));
-  const std::size_t call = text.find(size_call);
-  if (!text.starts_with("L[") || call == nowhere || text.find("L[", 1) < call) return std::nullopt;
-  const auto* input = input_at(text.substr(1, call - 1), inputs);
-  std::size_t axis = 0;
-  const auto [end, error] = std::from_chars(text.data() + call + size_call.size(), text.data() + text.size(), axis);
-  const auto length = static_cast<std::size_t>(end - text.data()) + 1;
-  if (input == nullptr || error != std::errc() || length > text.size()) return std::nullopt;
-  const std::optional<Args> shape = input->second.type().shape;
-  return SizeReference{length, input->first + ".shape[" + std::to_string(axis) + "]",
-                       shape && axis < shape->size() ? (*shape)[axis] : Arg()};
+/// The length of the path at the front of `text`, such as L['batch']['ids'][0].mask, without a method that it calls.
+std::size_t path_length(std::string_view text) {
+  std::size_t end = 1;
+  while (end < text.size()) {
+    std::size_t next = nowhere;
+    if (text.substr(end).starts_with("['")) {
+      next = text.find("']", end + 2) + 1;
+    } else if (text[end] == '[') {
+      next = text.find(']', end);
+    } else if (text[end] == '.') {
+      next = std::min(text.find_first_of(".[() ,*", end + 1), text.size()) - 1;
+      if (next + 1 < text.size() && text[next + 1] == '(') break;
+    }
+    if (next == nowhere || next <= end) break;
+    end = next + 1;
+  }
+  return end;
+}
+
+/// None for a guard on how an input lies in memory, which an ONNX model does not see.
+std::optional<std::string> in_input_names(std::string_view guard, const InputsByName& inputs) {
+  if (guard.find(".stride()") != nowhere || guard.find(".storage_offset()") != nowhere) return std::nullopt;
+  std::string text;
+  for (std::size_t start = guard.find("L["); start != nowhere; start = guard.find("L[")) {
+    text += guard.substr(0, start);
+    guard.remove_prefix(start);
+    const std::size_t length = path_length(guard);
+    const auto* input = input_at(guard.substr(1, length - 1), inputs);
+    text += input != nullptr ? input->first : guard.substr(0, length);
+    guard.remove_prefix(length);
+    if (!guard.starts_with(size_call)) continue;
+    text += ".shape[";
+    guard.remove_prefix(size_call.size());
+  }
+  return text += guard;
 }
 
 }  // namespace
 
-std::optional<std::string> assumption_of(std::string_view guard, const InputsByName& inputs) {
-  std::string text;
-  std::string operators;
-  Args sizes;
-  while (!guard.empty()) {
-    if (const auto reference = guard.starts_with("L[") ? size_reference(guard, inputs) : std::nullopt) {
-      text += reference->text;
-      sizes.push_back(reference->size);
-      guard.remove_prefix(reference->length);
-    } else {
-      text += guard.front();
-      operators += guard.front();
-      guard.remove_prefix(1);
-    }
+void add_guards(Reader& reader, const Json& program, const std::optional<Json>& user_guards,
+                const InputsByName& inputs) {
+  for (const Json& guard : user_guards ? user_guards->items() : std::vector<Json>()) {
+    const std::optional<Json> line = guard.find("line");
+    const Attributes place{{"file", guard.text_of("file")},
+                           {"line", line ? Arg(line->integer()) : Arg()},
+                           {"code", guard.text_of("code")}};
+    if (const auto text = in_input_names(guard["text"].text(), inputs)) reader.assumption(*text, true, place);
   }
-  const bool harmless = operators == " == " && sizes.size() == 2 && !sizes[0].is_none() && sizes[0].same_as(sizes[1]);
-  return harmless ? std::nullopt : std::optional(text);
+  std::set<std::string> stated;
+  for (const Json& guard : program.items_of("guards_code")) {
+    const std::optional<std::string> text = in_input_names(guard.text(), inputs);
+    if (text && stated.insert(*text).second)
+      reader.assumption(*text, user_guards ? std::optional(false) : std::nullopt);
+  }
 }
 
 }  // namespace opweave::pt2

@@ -1,14 +1,18 @@
-// What tracing assumed of the inputs' sizes, which an archive records as Python text.
+// What the capture assumed of the inputs' sizes, which an archive records as Python text.
 #pragma once
 
 #include <map>
 #include <opweave/reader.hpp>
 
+#include "json.hpp"
+
 namespace opweave::pt2 {
 
 using InputsByName = std::map<std::string, Arg, std::less<>>;
 
-/// The guard in terms of the inputs' names: "x.shape[0] % 2 == 0". None if it only equates sizes of one symbol.
-std::optional<std::string> assumption_of(std::string_view guard, const InputsByName& inputs);
+/// Adds the guards of `program`, in terms of the inputs' names: "x.shape[0] % 2 == 0". `user_guards` is the list of
+/// those that the user's code raised, if a live capture recorded it. All others then came from operators.
+void add_guards(Reader& reader, const Json& program, const std::optional<Json>& user_guards,
+                const InputsByName& inputs);
 
 }  // namespace opweave::pt2

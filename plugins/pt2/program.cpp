@@ -19,15 +19,13 @@ void check_schema(const Json& program) {
                              : "; export and save it with PyTorch 2.6 or later"));
 }
 
-/// PyTorch does not save the names of dimensions, so opweave's Python package adds them in a file of its own.
-std::map<std::string, std::string, std::less<>> dimension_names(const Archive& archive) {
-  constexpr std::string_view file = "opweave.json";
+/// What PyTorch does not save: the names of dimensions, and which guards the user's code raised.
+constexpr std::string_view extra_file = "opweave.json";
+
+std::map<std::string, std::string, std::less<>> dimension_names(const Json& extra) {
   std::map<std::string, std::string, std::less<>> names;
-  if (std::optional<std::string> text = archive.extra_file(file)) {
-    const JsonDocument document(std::move(*text), file);
-    for (const auto& [symbol, name] : document.root().members_of("dim_names")) {
-      if (!name.text().empty()) names.emplace(symbol, name.text());
-    }
+  for (const auto& [symbol, name] : extra.members_of("dim_names")) {
+    if (!name.text().empty()) names.emplace(symbol, name.text());
   }
   return names;
 }
@@ -78,21 +76,17 @@ class ProgramReader {
         archive_(archive),
         program_(program),
         module_(program["graph_module"]),
-        sizes_(reader, program, dimension_names(archive)),
+        extra_(archive.extra_file(extra_file).value_or("{}"), extra_file),
+        sizes_(reader, program, dimension_names(extra_.root())),
         shared_{reader, sizes_},
         graph_(shared_, module_["graph"]),
         weights_(reader) {}
 
   void run() {
-    graph_.note_batches();
     read_inputs(specs_of(module_["signature"]["input_specs"], module_["graph"]["inputs"]));
     graph_.read_nodes();
     read_outputs(specs_of(module_["signature"]["output_specs"], module_["graph"]["outputs"]));
-    std::set<std::string> stated;
-    for (const Json& guard : program_.items_of("guards_code")) {
-      const std::optional<std::string> assumption = assumption_of(guard.text(), inputs_);
-      if (assumption && stated.insert(*assumption).second) reader_.assumption(*assumption);
-    }
+    add_guards(reader_, program_, extra_.root().find("user_guards"), inputs_);
     weights_.add_examples(archive_, leaves_);
   }
 
@@ -160,6 +154,7 @@ class ProgramReader {
   Archive& archive_;
   Json program_;
   Json module_;
+  JsonDocument extra_;
   SizeTable sizes_;
   GraphReader::Shared shared_;
   GraphReader graph_;

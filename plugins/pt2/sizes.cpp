@@ -133,13 +133,21 @@ SizeTable::SizeTable(Reader& reader, const Json& program, std::map<std::string, 
   for (const auto& [name, range] : program.members_of("range_constraints")) ranges_.emplace(name, range);
 }
 
-void SizeTable::note_batch(const Json& json) {
-  const auto [tag, content] = json.choice();
-  if (tag != "as_expr") return;
-  parse_size(content["expr_str"].text(), [this](std::string_view name) {
-    batches_.insert(name);
-    return SymInt(1);
-  });
+/// An input's size may be a formula such as 2*n + 1, whose symbol stands nowhere alone.
+void SizeTable::note_example(const Json& size, SymInt parsed, const Sizes& symbols) {
+  const std::optional<Json> hint = size.find("hint");
+  const std::optional<Json> example = hint ? hint->find("as_int") : std::nullopt;
+  if (!example || symbols.size() != 1) return;
+  const SymInt symbol = symbols.front();
+  if (std::ranges::any_of(with_example_, [&](SymInt other) { return other.same_as(symbol); })) return;
+  const auto at = [&](std::int64_t value) {
+    return parse_size(size["expr_str"].text(), [&](std::string_view) { return SymInt(value); }).value_or(0);
+  };
+  const SymInt offset = at(0);
+  const SymInt factor = at(1) - offset;
+  if (factor.is(0) || !parsed.same_as(symbol * factor + offset)) return;
+  reader_.example(symbol, (example->integer() - offset) / factor);
+  with_example_.push_back(symbol);
 }
 
 std::optional<SymInt> SizeTable::size(const Json& json) {
@@ -147,24 +155,25 @@ std::optional<SymInt> SizeTable::size(const Json& json) {
   if (tag == "as_int") return content.integer();
   if (tag != "as_expr") return std::nullopt;
   const auto [entry, is_new] = parsed_.try_emplace(content["expr_str"].text());
-  if (is_new) entry->second = parse_size(entry->first, [this](std::string_view name) { return symbol(name); });
+  if (!is_new) return entry->second;
+  Sizes symbols;
+  entry->second = parse_size(entry->first, [&](std::string_view name) { return symbols.emplace_back(symbol(name)); });
+  if (entry->second) note_example(content, *entry->second, symbols);
   return entry->second;
 }
 
 SymInt SizeTable::symbol(std::string_view name) {
   if (const auto found = symbols_.find(name); found != symbols_.end()) return found->second;
-  // s0 comes from an input's sizes. u0 comes from data, and may be negative.
-  std::int64_t highest = std::numeric_limits<std::int64_t>::max();
-  std::int64_t lowest = name.starts_with('s') ? 0 : -highest;
-  if (const auto range = ranges_.find(name); range != ranges_.end()) {
-    const std::optional<Json> least = range->second.find("min_val");
-    lowest = least ? std::max(least->integer(), -highest) : -highest;
-    if (const auto most = range->second.find("max_val")) highest = most->integer();
-    if (lowest > highest) damaged("the size " + in_quotes(name) + " has an empty range");
-  }
-  // PyTorch reasons as if no open size were 0 or 1, and records a minimum of 2 that it does not enforce. Only a batch
-  // may be empty here: below opset 14, a reshape with two sizes that may be 0 takes ten nodes.
-  if (lowest == 2) lowest = batches_.contains(name) ? 0 : 1;
+  constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
+  const auto range = ranges_.find(name);
+  // A product of sizes may have a bound beyond 64 bits.
+  const auto bound = [&](std::string_view key, std::int64_t none) {
+    const std::optional<Json> number = range != ranges_.end() ? range->second.find(key) : std::nullopt;
+    return number && std::abs(number->real()) < 0x1p62 ? number->integer() : none;
+  };
+  const std::int64_t lowest = bound("min_val", -unbounded);
+  const std::int64_t highest = bound("max_val", unbounded);
+  if (lowest > highest) damaged("the size " + in_quotes(name) + " has an empty range");
   const auto renamed = names_.find(name);
   std::string shown = renamed != names_.end() ? renamed->second : std::string(name);
   if (!taken_names_.insert(shown).second) shown.append("_").append(name);

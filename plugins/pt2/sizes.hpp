@@ -21,18 +21,17 @@ class SizeTable {
   /// `names` renames symbols, as the user called them.
   SizeTable(Reader& reader, const Json& program, std::map<std::string, std::string, std::less<>> names);
 
-  /// Says that `json` is the first size of an input. It comes before any call of `size`.
-  void note_batch(const Json& json);
   /// From the union of a number and an expression.
   std::optional<SymInt> size(const Json& json);
 
  private:
   SymInt symbol(std::string_view name);
+  void note_example(const Json& size, SymInt parsed, const Sizes& symbols);
 
   Reader& reader_;
   std::map<std::string, std::string, std::less<>> names_;
   std::set<std::string> taken_names_;
-  std::set<std::string_view> batches_;
+  Sizes with_example_;
   std::unordered_map<std::string_view, Json> ranges_;
   std::unordered_map<std::string_view, SymInt> symbols_;
   std::unordered_map<std::string_view, std::optional<SymInt>> parsed_;

@@ -68,6 +68,26 @@ std::vector<Value*> Builder::emit_opaque(Node node, const std::vector<Type>& out
   return append(std::move(node), 0);
 }
 
+Value* Builder::emit_check(Node node, Type type) {
+  node.origin = origin_;
+  node.checks = true;
+  node.outputs = {model_.add_value(std::move(type), scopes_.back())};
+  if (!is_accepted(target_, node)) return nullptr;
+  const std::size_t hash = hash_of(node);
+  if (const Node* earlier = equal_node(node, 1, hash); earlier != nullptr && earlier->checks)
+    return earlier->outputs.front();
+  Value* result = append(std::move(node), hash).front();
+  nodes_.emplace(hash, result->producer);
+  return result;
+}
+
+void Builder::note(SizeFact fact) {
+  if (facts_ == nullptr || symbols_in(fact.formula).empty()) return;
+  // A subgraph need not run, so what its operators demand is no fact around it.
+  if (depth() > 1) fact.kind = SizeFact::Kind::compared;
+  facts_->push_back(std::move(fact));
+}
+
 Value* Builder::op(std::string op, std::vector<Value*> inputs, std::vector<Attribute> attributes) {
   return emit({.op = std::move(op), .inputs = std::move(inputs), .attributes = std::move(attributes)}, 1).front();
 }
@@ -88,7 +108,10 @@ Value* Builder::constant(TensorPtr data) {
 void Builder::type_outputs(Node& node, std::size_t outputs, const OperatorForm& form) {
   for (std::size_t i = 0; i < outputs; ++i) node.outputs.push_back(model_.add_value({}, scopes_.back()));
   if (form.entry == nullptr) {
-    infer_outputs(node, form, *model_.symbols);
+    std::vector<SizeFact> facts;
+    infer_outputs(node, form, *model_.symbols, collects_facts() ? &facts : nullptr);
+    for (SizeFact& fact : facts) note(std::move(fact));
+    for (Value* output : node.outputs) shorten_dims(output);
   } else if (hooks_.infer) {
     hooks_.infer(node, form);
   } else {
@@ -178,6 +201,8 @@ std::vector<Value*> Builder::append(Node node, std::size_t hash) {
   if (model_.nodes.size() >= most_nodes) {
     throw Stop(Diagnostic::limit_exceeded, cat("the ONNX graph would have more than ", most_nodes, " nodes"));
   }
+  for_each_subgraph(
+      node, [&](const Graph& inner) { node.checks = node.checks || std::ranges::any_of(inner.nodes, &Node::checks); });
   Node& added = model_.nodes.emplace_back(std::move(node));
   scopes_.back()->nodes.push_back(&added);
   for (Value* output : added.outputs) {
@@ -200,6 +225,7 @@ void Builder::refine(Value* value, Dims dims) {
   // What holds inside a branch need not hold around it.
   if (value->graph != scopes_.back()) return;
   value->type.dims = std::move(dims);
+  shorten_dims(value);
   provide_dims(value);
 }
 
@@ -216,10 +242,15 @@ bool Builder::in_scope(const Value* value) const {
   return value->graph == nullptr || std::ranges::find(scopes_, value->graph) != scopes_.end();
 }
 
-Builder::Mark Builder::mark() const { return {scopes_.size(), scopes_.back()->nodes.size()}; }
+Builder::Mark Builder::mark() const {
+  return {scopes_.size(), scopes_.back()->nodes.size(), model_.conditions.size(),
+          facts_ != nullptr ? facts_->size() : 0};
+}
 
 void Builder::roll_back(const Mark& mark) {
   scopes_.resize(mark.scopes);
+  model_.conditions.resize(mark.conditions);
+  if (facts_ != nullptr) facts_->resize(mark.facts);
   std::vector<Node*>& nodes = scopes_.back()->nodes;
   for (; nodes.size() > mark.nodes; nodes.pop_back()) {
     if (discarded_ == nullptr) discarded_ = &model_.graphs.emplace_back();

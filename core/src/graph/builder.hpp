@@ -24,6 +24,8 @@ class Builder {
   struct Mark {
     std::size_t scopes;
     std::size_t nodes;
+    std::size_t conditions;
+    std::size_t facts;
   };
 
   Builder(Model& model, const Target& target, Hooks hooks = {});
@@ -34,6 +36,8 @@ class Builder {
   Value* op(std::string op, std::vector<Value*> inputs, std::vector<Attribute> attributes = {});
   /// Appends a node that has no schema, with outputs of the given types.
   std::vector<Value*> emit_opaque(Node node, const std::vector<Type>& outputs);
+  /// Appends a node of a runtime check, which is neither simplified nor replaced. Null if the target does not take it.
+  Value* emit_check(Node node, Type type);
   Value* cast(Value* value, DType dtype);
   /// Equal small constants are one value.
   Value* constant(TensorPtr data);
@@ -52,6 +56,11 @@ class Builder {
   void define(Sym symbol, Sym definition);
   /// Whether `size` can be computed in the graph in hand.
   [[nodiscard]] bool can_compute(Sym size) const;
+
+  /// From now on, what operators say about sizes is appended to `facts`.
+  void collect_facts(std::vector<SizeFact>* facts) { facts_ = facts; }
+  [[nodiscard]] bool collects_facts() const { return facts_ != nullptr; }
+  void note(SizeFact fact);
 
   void open_graph();
   Graph* close_graph(std::vector<Value*> outputs);
@@ -85,6 +94,7 @@ class Builder {
   void provide(Sym size, Provider provider);
   void provide_dims(Value* value);
   [[nodiscard]] const Provider* provider_of(Sym size) const;
+  void shorten_dims(Value* value);
   Value* compute(Sym size, bool scalar);
   Value* compute_terms(const Expr& expr, bool scalar);
   Value* compute_atom(const Atom& atom, bool scalar);
@@ -95,6 +105,7 @@ class Builder {
   const Target& target_;
   Hooks hooks_;
   const Origin* origin_ = nullptr;
+  std::vector<SizeFact>* facts_ = nullptr;
   std::vector<Graph*> scopes_;
   /// Where values go when they are rolled back. Like those of a closed subgraph they are then out of scope, and the
   /// tables below pass them over.

@@ -32,6 +32,11 @@ void Builder::provide_dims(Value* value) {
   }
 }
 
+void Builder::shorten_dims(Value* value) {
+  if (!value->type.dims || value->type.sequence) return;
+  for (Sym& size : *value->type.dims) size = model_.symbols->shortened(size);
+}
+
 const Builder::Provider* Builder::provider_of(Sym size) const {
   const auto found = providers_.find(size.expr());
   return found != providers_.end() && in_scope(found->second.value) ? &found->second : nullptr;
@@ -134,6 +139,7 @@ Value* Builder::compute_terms(const Expr& expr, bool scalar) {
 Value* Builder::compute_atom(const Atom& atom, bool scalar) {
   Value* a = compute(atom.a, scalar);
   Value* b = compute(atom.b, scalar);
+  if (atom.kind == Atom::Kind::broadcast) return op("Where", {op("Equal", {a, number(1, scalar)}), b, a});
   if (atom.kind == Atom::Kind::min || atom.kind == Atom::Kind::max) {
     return op(atom.kind == Atom::Kind::min ? "Min" : "Max", {a, b});
   }

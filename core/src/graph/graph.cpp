@@ -45,8 +45,8 @@ std::optional<std::vector<std::int64_t>> integers_in(const Node& node, std::stri
 
 bool is_deterministic(const Node& node) {
   // Dropout draws only when its third input says that it is training.
-  bool deterministic = !node.op.starts_with("Random") && !node.is("Multinomial") && !node.is("Bernoulli") &&
-                       !(node.is("Dropout") && node.input(2) != nullptr);
+  bool deterministic = !node.checks && !node.op.starts_with("Random") && !node.is("Multinomial") &&
+                       !node.is("Bernoulli") && !(node.is("Dropout") && node.input(2) != nullptr);
   for_each_subgraph(node, [&](const Graph& graph) {
     for (const Node* inner : graph.nodes) deterministic = deterministic && is_deterministic(*inner);
   });

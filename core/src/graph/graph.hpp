@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "sizes/sym.hpp"
+#include "sizes/condition.hpp"
 #include "weights/tensor.hpp"
 
 namespace opweave::core {
@@ -113,6 +113,8 @@ struct Model {
   std::map<std::string, int> opsets;      ///< by domain; the writer imports "" and those that nodes use
   std::vector<std::string> functions;     ///< serialized FunctionProtos
   std::vector<std::pair<std::string, std::string>> metadata;
+  /// What it is valid for, in the order in which that was found. One may stand several times.
+  std::vector<Condition> conditions;
   /// An input that holds state, and the index of the output that is its next value.
   std::vector<std::pair<const Value*, std::size_t>> updates;
 
@@ -126,7 +128,7 @@ struct Model {
 std::optional<Dims> sizes_in(const Value* value);
 /// Integers that are an attribute at some opsets and an input at others, such as axes; none if absent or not fixed.
 std::optional<std::vector<std::int64_t>> integers_in(const Node& node, std::string_view attribute, std::size_t input);
-/// False for operators that draw random numbers, and for nodes whose subgraphs do.
+/// False for operators that draw random numbers, for nodes whose subgraphs do, and for checks, which may fail.
 bool is_deterministic(const Node& node);
 
 /// Calls `visit` for each subgraph of `node`.

@@ -45,11 +45,11 @@ bool run_handler(const infer::Inference& in) {
 
 }  // namespace
 
-void infer_outputs(Node& node, const OperatorForm& form, Symbols& symbols) {
+void infer_outputs(Node& node, const OperatorForm& form, Symbols& symbols, std::vector<SizeFact>* facts) {
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i] != nullptr) node.outputs[i]->type = declared_type(node, form, i);
   }
-  const infer::Inference in{node, symbols, form.since};
+  const infer::Inference in{node, symbols, form.since, facts};
   if (!run_handler(in) && form.schema != nullptr) infer::ask_onnx(in, *form.schema);
   for (const Value* output : node.outputs) {
     if (output != nullptr && output->type.dtype == undefined) in.fail("has an output whose dtype is not known");

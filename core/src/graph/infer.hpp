@@ -10,7 +10,8 @@ namespace opweave::core {
 /// The node is of ONNX's own domain, fits `form`, and has its outputs allocated; its subgraphs are typed.
 /// A size that cannot be found becomes Symbols::unknown(); no size that exists only inside a subgraph leaks out.
 /// Throws Fault if the inputs contradict each other, such as fixed sizes that do not broadcast.
-void infer_outputs(Node& node, const OperatorForm& form, Symbols& symbols);
+/// If `facts` is not null, it gets what the node demands of its sizes.
+void infer_outputs(Node& node, const OperatorForm& form, Symbols& symbols, std::vector<SizeFact>* facts = nullptr);
 
 /// The same for a node whose outputs have their dtypes, if the operator is a common one whose sizes mean the same in
 /// every opset. Otherwise the ranks stay unknown.

@@ -31,7 +31,8 @@ bool is_accepted(const Target& target, Node& node) {
 }
 
 const Node* made_by(const Value* value, std::string_view op) {
-  return value != nullptr && value->producer != nullptr && value->producer->is(op) ? value->producer : nullptr;
+  const Node* producer = value != nullptr ? value->producer : nullptr;
+  return producer != nullptr && producer->is(op) && !producer->checks ? producer : nullptr;
 }
 
 std::optional<double> uniform_value(const Value* value) {

@@ -7,20 +7,44 @@
 #include "tidy/tidy.hpp"
 
 namespace opweave::core {
+namespace {
+
+/// For lowerings that only find out about the program: the newest opset, with nothing denied.
+std::unique_ptr<Target> widest_target(const Exporter::State& exporter) {
+  const int newest = exporter.registry.value().gap_in_cover(highest_opset).value_or(highest_opset + 1) - 1;
+  return make_target(exporter, std::max(newest, lowest_opset), Profile{});
+}
+
+/// The numbers of the nodes that are left after a cut.
+std::set<std::size_t> kept_nodes(const Program& whole, const Registry& registry, const Config& config) {
+  std::optional<Program> cut;
+  if (!config.cut.empty()) select_outputs(cut.emplace(whole), registry, config);
+  std::set<std::size_t> numbers;
+  for (const Block& block : (cut ? *cut : whole).blocks) {
+    for (const SourceNode& node : block.nodes) numbers.insert(node.number);
+  }
+  return numbers;
+}
+
+}  // namespace
 
 Program prepare(const Exporter::State& exporter, const ProgramSource& source, std::vector<Problem>& problems,
                 const std::vector<std::string>& also_expose) {
   const Registry& registry = exporter.registry.value();
   const std::optional<Registry> own = source.builder ? std::optional(Registry({}, {source.builder}, {})) : std::nullopt;
   Program program = read_program(own ? *own : registry, source.bytes, exporter.config);
-  settle_inputs(program, exporter.config, problems);
+  SizeAnalysis analysis;
+  if (!program.assumptions.ranges.empty() || !program.assumptions.guards.empty()) {
+    analysis =
+        analyze_sizes(program, registry, *widest_target(exporter), kept_nodes(program, registry, exporter.config));
+  }
+  settle_inputs(program, exporter.config, analysis, problems);
   Config selection = exporter.config;
   selection.expose.insert(selection.expose.end(), also_expose.begin(), also_expose.end());
   select_outputs(program, registry, selection);
   if (needs_inference(program)) {
-    const int newest = registry.gap_in_cover(highest_opset).value_or(highest_opset + 1) - 1;
-    infer_and_functionalize(program, registry, *make_target(exporter, std::max(newest, lowest_opset), Profile{}),
-                            problems);
+    program.types_are_proven = true;
+    infer_and_functionalize(program, registry, *widest_target(exporter), problems);
   } else {
     functionalize(program, registry, problems);
   }
@@ -36,6 +60,7 @@ Conversion convert(const Exporter::State& exporter, const Program& program, int 
                              {.record_dispatches = wants_dispatches(config),
                               .source_lines = config.source_lines,
                               .drop_unused_unknowns = !config.cut.empty(),
+                              .runtime_checks = config.runtime_checks,
                               .checkpoint = checkpoint});
   if (!conversion.ok()) return conversion;
   Model& model = conversion.lowered->model;

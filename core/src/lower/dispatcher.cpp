@@ -68,7 +68,8 @@ Dispatcher::Dispatcher(const Program& program, const Registry& registry, const T
                  return expand(onnx_node, outputs, why);
                },
                [this](Node& onnx_node, const OperatorForm& form) { infer(onnx_node, form); }}),
-      sizes(builder, program.bindings) {}
+      sizes(builder, program),
+      conditions(builder, program, sizes) {}
 
 const Ranking& Dispatcher::ranking(const Record& record, opw_entry_kind kind) {
   const auto [found, is_new] = rankings_.try_emplace({&record, kind});

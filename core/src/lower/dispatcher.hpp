@@ -2,8 +2,7 @@
 #pragma once
 
 #include "graph/builder.hpp"
-#include "lower/lower.hpp"
-#include "lower/results.hpp"
+#include "lower/conditions.hpp"
 
 namespace opweave::core {
 
@@ -19,6 +18,8 @@ class Dispatcher {
   struct Walk {
     std::function<std::vector<Datum>(const Block& block, Data arguments)> lower_block;
     std::function<bool(SourceId value)> is_live;
+    /// A source value's type as a rule may see it. Without this, it is the recorded one.
+    std::function<RecordedType(SourceId value)> type_of;
   };
 
   Dispatcher(const Program& program, const Registry& registry, const Target& target, Lowered& lowered, Walk walk);
@@ -37,6 +38,7 @@ class Dispatcher {
   Walk walk;
   Builder builder;
   RecordedSizes sizes;
+  Conditions conditions;
   /// The source node in hand.
   const SourceNode* node = nullptr;
   /// How many nodes have needed an expansion so far.

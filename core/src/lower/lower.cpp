@@ -1,12 +1,12 @@
 #include "lower/lower.hpp"
 
 #include <algorithm>
-#include <set>
 
-#include "lower/dispatcher.hpp"
+#include "graph/checks.hpp"
+#include "lower/interface.hpp"
 #include "lower/operands.hpp"
-#include "lower/results.hpp"
 #include "plugins/context.hpp"
+#include "report/diagnostics.hpp"
 #include "report/format.hpp"
 #include "support/text.hpp"
 
@@ -15,6 +15,20 @@ namespace {
 
 /// A node cannot be lowered because one before it, or inside it, was refused. That one has the problem.
 struct Blocked {};
+
+/// The values from which a node takes an integer, such as a size.
+std::vector<bool> measured_values(const Program& program) {
+  std::vector<bool> measured(program.values.size());
+  for (const Block& block : program.blocks) {
+    for (const SourceNode& node : block.nodes) {
+      const bool gives_integer = node.results.size() == 1 && node.results[0].kind == OPW_SOURCE &&
+                                 program.values[id_of(node.results[0])].type.kind == OPW_SIZE;
+      if (gives_integer && !node.arguments.empty())
+        for_each_source(node.arguments[0].value, [&](SourceId id) { measured[id] = true; });
+    }
+  }
+  return measured;
+}
 
 class Lowering {
  public:
@@ -27,102 +41,104 @@ class Lowering {
         arena_(*program.arena),
         live_(live_values(program, [this](const SourceNode& node) { return has_effects(node); })),
         values_(program.values.size()),
+        as_recorded_(program.values.size(), true),
+        measured_(measured_values(program)),
         dispatcher_(program, registry, target, lowered,
                     {[this](const Block& block, Data arguments) { return lower_block(block, arguments); },
-                     [this](SourceId id) { return live_[id]; }}),
+                     [this](SourceId id) { return live_[id] || options_.all_nodes; },
+                     [this](SourceId id) { return type_for_rules(id); }}),
         builder_(dispatcher_.builder),
-        sizes_(dispatcher_.sizes) {}
+        sizes_(dispatcher_.sizes) {
+    if (options.runtime_checks && !options.analysis) dispatcher_.conditions.emit_checks();
+    if (options.analysis) {
+      builder_.collect_facts(&lowered.facts);
+      lowered.shapes.resize(program.values.size());
+    }
+    for (const auto& [id, location] : program.relied_on) relied_on_.emplace(id, location);
+  }
 
   void run() {
-    add_inputs();
+    Interface interface(dispatcher_);
+    interface.add_inputs(values_);
+    for (const ProgramInput& input : program_.inputs) {
+      compare_with_record(input.value);
+      if (live_[input.value] || options_.drop_unused_unknowns) continue;
+      dispatcher_.warn(Diagnostic::unused_input,
+                       cat("the program does not use its input '", interface.name_of(input.value), "'"));
+    }
     for (const SourceNode& node : program_.blocks.front().nodes) lower_node(node);
-    if (!lowered_.refused.empty()) return;
+    if (!lowered_.refused.empty() || options_.analysis) return;
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
       const ProgramOutput& output = program_.outputs[i];
       const std::string numbered = program_.outputs.size() == 1 ? "output" : cat("output_", i);
-      add_output(output.name.empty() ? numbered : output.name, resolve(output.value));
+      interface.add_output(output.name.empty() ? numbered : output.name, resolve(output.value));
     }
-    for (const Update& update : program_.updates) add_update(update);
+    for (const Update& update : program_.updates) interface.add_update(update.target, resolve(update.value));
+    attach_checks(builder_, lowered_.model.main().outputs);
+    dispatcher_.conditions.tell(lowered_);
   }
 
  private:
-  // The interface
+  // Recorded types
 
-  std::string unique(std::string name) {
-    while (!names_.insert(name).second) name += "_";
-    return name;
-  }
-
-  Datum as_recorded(const Value* value, const RecordedType& type) {
-    return handle(is_complex(type.dtype) ? OPW_COMPLEX_TENSOR : type.kind, value->id);
-  }
-
-  void note_pairs(const Datum& datum, const std::string& name) {
-    if (datum.kind != OPW_COMPLEX_TENSOR) return;
-    dispatcher_.warn(Diagnostic::rule_warning,
-                     cat("'", name, "' is complex; the ONNX model has it as pairs of reals along a last axis"));
-  }
-
-  void add_inputs() {
-    for (const ProgramInput& input : program_.inputs) {
-      const RecordedType& type = program_.values[input.value].type;
-      Value* value = builder_.input(graph_type(type, *program_.symbols));
-      value->name = unique(input.name.empty() ? "input" : input.name);
-      Datum datum = as_recorded(value, type);
-      if (type.kind == OPW_SIZE) {
-        Sym size = builder_.size_from(value);
-        if (type.value && !type.value->known() && !builder_.can_compute(*type.value))
-          builder_.define(*type.value, size);
-        datum = size_datum(type.value.value_or(size));
+  /// Notes whether the value's sizes are the recorded ones, and requires that where a write's reach depends on it.
+  void compare_with_record(SourceId id) {
+    const Datum value = values_[id].value_or(Datum{});
+    if (options_.analysis && holds_value(value)) lowered_.shapes[id] = lowered_.model.values[id_of(value)].type.dims;
+    as_recorded_[id] = true;
+    for (const auto& [recorded, own] : sizes_.recorded_and_true(id, value)) {
+      if (recorded == own) continue;
+      as_recorded_[id] = false;
+      ++differences_;
+      const auto relied = relied_on_.find(id);
+      if (relied == relied_on_.end() || options_.analysis) continue;
+      const Formula same = compare(own, "==", recorded);
+      const std::string text = sizes_.text_of(same).value_or("a written tensor has the example's shape");
+      if (same == truth(false)) {
+        throw Stop(
+            Diagnostic::unclear_write,
+            cat("at these sizes a tensor has another shape than in the capture, which decided what the write at ",
+                describe(relied->second), " reaches; capture the model at these sizes"));
       }
-      values_[input.value] = datum;
-      note_pairs(datum, value->name);
-      if (!live_[input.value] && !options_.drop_unused_unknowns) {
-        dispatcher_.warn(Diagnostic::unused_input, cat("the program does not use its input '", value->name, "'"));
-      }
-    }
-    for (const Update& update : program_.updates) {
-      const SourceValue& state = program_.values[update.target];
-      if (!state.data || values_[update.target]) continue;
-      Value* value = builder_.input(graph_type(state.type, *program_.symbols));
-      value->name = unique(state.name);
-      value->data = state.data;
-      values_[update.target] = as_recorded(value, state.type);
+      dispatcher_.conditions.require(
+          {same, text, "elsewhere an in-place write would reach other elements", Severity::warning, relied->second});
     }
   }
 
-  void add_output(const std::string& name, const Datum& datum) {
-    if (datum.kind == OPW_NONE || datum.kind == OPW_STRING) return;
-    if (is_container(datum)) {
-      const Data items = items_of(datum);
-      const bool keyed = datum.kind == OPW_DICT;
-      for (std::size_t i = keyed ? 1 : 0; i < items.size(); i += keyed ? 2 : 1) {
-        const std::string key = keyed ? format_key(items[i - 1]) : cat(i);
-        add_output(keyed && name == "output" ? key : cat(name, "_", key), items[i]);
-      }
-      return;
+  /// Whether PyTorch worked out the current node's results from the sizes that its operands truly have.
+  [[nodiscard]] bool operands_are_as_recorded() const {
+    bool all = differences_ == differences_before_node_;
+    for (const Argument& argument : dispatcher_.node->arguments) {
+      for_each_source(argument.value, [&](SourceId id) { all = all && as_recorded_[id]; });
     }
-    note_pairs(datum, name);
-    lowered_.model.main().outputs.push_back(to_output(builder_, datum));
-    lowered_.model.output_names.push_back(unique(name));
+    return all;
   }
 
-  static std::string format_key(const Datum& key) {
-    return key.kind == OPW_STRING ? std::string(text_of(key)) : cat(key.as.i);
+  /// The recorded type, less the sizes that are only assumed.
+  [[nodiscard]] RecordedType type_for_rules(SourceId id) const {
+    RecordedType type = sizes_.translate(program_.values[id].type);
+    if (!type.shape || program_.types_are_proven) return type;
+    bool is_result = false;
+    for_each_source(arena_.list(dispatcher_.node->results),
+                    [&](SourceId result) { is_result = is_result || result == id; });
+    if (is_result && !operands_are_as_recorded()) type.shape = RecordedDims(type.shape->size());
+    if (is_result || as_recorded_[id]) return type;
+    const Dims& own = lowered_.model.values[id_of(values_[id].value())].type.dims.value();
+    std::copy_n(own.begin(), type.shape->size(), type.shape->begin());
+    return type;
   }
 
-  void add_update(const Update& update) {
-    const Value* input = value_of(builder_, resolve(source_datum(update.target)));
-    const std::string& name = input->name;
-    add_output(cat("new_", name), resolve(update.value));
-    lowered_.model.updates.emplace_back(input, lowered_.model.output_names.size() - 1);
-    const std::string& output = lowered_.model.output_names.back();
-    dispatcher_.warn(
-        Diagnostic::state,
-        program_.values[update.target].data
-            ? cat("the program writes to '", name,
-                  "': it is an input that defaults to its saved value, and the output '", output, "' is to be fed back")
-            : cat("the program writes to its input '", name, "'; the new value is the output '", output, "'"));
+  /// A pattern compared recorded sizes. It holds if the numbers among them are true, and equal ones are truly equal.
+  [[nodiscard]] bool holds(const Fusion& fusion) const {
+    if (std::ranges::all_of(fusion.relies_on, [&](SourceId id) { return as_recorded_[id]; })) return true;
+    std::map<const Expr*, Sym> meanings;
+    for (const SourceId id : fusion.relies_on) {
+      for (const auto& [recorded, own] : sizes_.recorded_and_true(id, values_[id].value_or(Datum{}))) {
+        if (own != (recorded.known() ? recorded : meanings.try_emplace(recorded.expr(), own).first->second))
+          return false;
+      }
+    }
+    return true;
   }
 
   // Values
@@ -145,34 +161,56 @@ class Lowering {
     return arguments;
   }
 
-  void bind(const Datum& pattern, const Datum& result) {
+  void bind(const Datum& pattern, const Datum& result, bool fill_in) {
     if (pattern.kind == OPW_SOURCE) {
       const SourceId id = id_of(pattern);
-      if (live_[id] || result.kind != OPW_NONE)
-        values_[id] = live_[id] ? sizes_.adopt(program_.values[id].type, result) : result;
+      const bool read = live_[id] || (options_.all_nodes && result.kind != OPW_NONE);
+      // A size that the program reads from a result depends on the data, even if an assertion made it a number.
+      if (read || result.kind != OPW_NONE)
+        values_[id] = read ? sizes_.adopt(id, result, fill_in && !measured_[id]) : result;
+      if (read) compare_with_record(id);
     } else if (is_container(pattern)) {
       if (!is_container(result) || result.count != pattern.count)
         throw Fault(cat("it did not give ", pattern.count, " results"));
-      for (std::size_t i = 0; i < pattern.count; ++i) bind(items_of(pattern)[i], items_of(result)[i]);
+      for (std::size_t i = 0; i < pattern.count; ++i) bind(items_of(pattern)[i], items_of(result)[i], fill_in);
     }
   }
 
   void bind_results(Data results, const Datum& result) {
     if (results.empty()) return;
     const bool single = results.size() == 1 && !(result.kind == OPW_TUPLE && result.count == 1);
-    bind(single ? results.front() : arena_.list(results), result);
+    bind(single ? results.front() : arena_.list(results), result, operands_are_as_recorded());
   }
 
   // Nodes
 
   /// An operator that nobody declares may write to its arguments, so it is refused even if nothing uses its results.
   bool has_effects(const SourceNode& node) const {
-    return registry_.declared(node.op) == nullptr && (node.results.empty() || !options_.drop_unused_unknowns);
+    return (registry_.declared(node.op) == nullptr && (node.results.empty() || !options_.drop_unused_unknowns)) ||
+           asserts(node);
+  }
+
+  /// Whether it states a condition on numbers, or has a block that does. One about a tensor, such as its dtype, would
+  /// only keep dead code alive.
+  bool asserts(const SourceNode& node) const {
+    bool in_block = false;
+    for (const Argument& argument : node.arguments) {
+      if (argument.value.kind != OPW_BLOCK) continue;
+      const auto inner = [&](const SourceNode& each) { return asserts(each); };
+      in_block = in_block || std::ranges::any_of(program_.blocks[id_of(argument.value)].nodes, inner);
+    }
+    if (in_block || !node.results.empty() || node.arguments.empty()) return in_block;
+    const Datum& first = node.arguments.front().value;
+    return (first.kind != OPW_SOURCE || program_.values[id_of(first)].type.kind != OPW_TENSOR) &&
+           registry_.entry(registry_.declared(node.op), OPW_ENTRY_RULE) != nullptr;
   }
 
   std::vector<Datum> lower_block(const Block& block, Data arguments) {
     const std::size_t refused = lowered_.refused.size();
-    for (std::size_t i = 0; i < arguments.size(); ++i) values_[block.inputs[i]] = arguments[i];
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      values_[block.inputs[i]] = arguments[i];
+      compare_with_record(block.inputs[i]);
+    }
     for (const SourceNode& node : block.nodes) lower_node(node);
     if (lowered_.refused.size() > refused) throw Blocked{};
     std::vector<Datum> outputs;
@@ -185,12 +223,14 @@ class Lowering {
     bool needed = false;
     for (const Datum& result : node.results)
       for_each_source(result, [&](SourceId id) { needed = needed || live_[id]; });
-    if (!needed && !has_effects(node)) return;
+    needed = needed || has_effects(node);
+    if (!needed && (!options_.all_nodes || node.results.empty())) return;
     if (options_.checkpoint) options_.checkpoint();
 
     const SourceNode* outer = std::exchange(dispatcher_.node, &node);
     const Origin* outer_origin = builder_.origin();
     const Builder::Mark mark = builder_.mark();
+    const std::size_t outer_differences = std::exchange(differences_before_node_, differences_);
     Contest contest;
     begin_origin(node);
     const std::size_t dispatch = lowered_.dispatches.size() - 1;
@@ -202,15 +242,30 @@ class Lowering {
     } catch (const Blocked&) {
       builder_.roll_back(mark);
       for (const Datum& result : node.results) {
-        for_each_source(result, [&](SourceId id) { values_[id] = sizes_.placeholder(program_.values[id].type); });
+        for_each_source(result, [&](SourceId id) {
+          values_[id] = sizes_.placeholder(program_.values[id].type);
+          compare_with_record(id);
+        });
       }
     }
+    credit_facts(node, mark.facts, needed);
+    differences_before_node_ = outer_differences;
     if (options_.record_dispatches) {
       if (contest.winner != nullptr) lowered_.dispatches[dispatch].rule = describe_rule(*contest.winner);
       lowered_.dispatches[dispatch].rules_tried = std::move(contest.losers);
     }
     builder_.set_origin(outer_origin);
     dispatcher_.node = outer;
+  }
+
+  /// A node that is not needed still runs in PyTorch, but not in the model.
+  void credit_facts(const SourceNode& node, std::size_t first, bool needed) {
+    for (SizeFact& fact : std::span(lowered_.facts).subspan(first)) {
+      fact.node = node.number;
+      if (needed || fact.kind == SizeFact::Kind::compared) continue;
+      if (fact.kind == SizeFact::Kind::required) fact.formula = truth(true);
+      fact.kind = fact.kind == SizeFact::Kind::broadcast ? SizeFact::Kind::compared : SizeFact::Kind::implied;
+    }
   }
 
   void begin_origin(const SourceNode& node) {
@@ -237,7 +292,7 @@ class Lowering {
   bool lower_fused(const SourceNode& node, Contest& contest) {
     for (const Fusion& fusion : node.fusions) {
       const Record* record = registry_.declared(fusion.call.op);
-      if (record == nullptr || dispatcher_.ranking(*record, OPW_ENTRY_RULE).rules.empty()) continue;
+      if (record == nullptr || dispatcher_.ranking(*record, OPW_ENTRY_RULE).rules.empty() || !holds(fusion)) continue;
       SourceNode replacement = node;
       static_cast<Call&>(replacement) = fusion.call;
       for (const SourceId id : fusion.also_defines) {
@@ -315,10 +370,14 @@ class Lowering {
   Arena& arena_;
   std::vector<bool> live_;
   std::vector<std::optional<Datum>> values_;
+  std::vector<bool> as_recorded_;  ///< by value: it is not known to have other sizes than the recorded ones
+  std::vector<bool> measured_;
+  std::map<SourceId, Location> relied_on_;
+  std::size_t differences_ = 0;  ///< how many true sizes have differed from the recorded ones
+  std::size_t differences_before_node_ = 0;
   Dispatcher dispatcher_;
   Builder& builder_;
   RecordedSizes& sizes_;
-  std::set<std::string> names_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "lower/rule_context.hpp"
 
+#include "graph/checks.hpp"
 #include "lower/operands.hpp"
 #include "support/text.hpp"
 
@@ -63,7 +64,10 @@ Datum RuleContext::elements_of(const Datum& tensor) {
 }
 
 RecordedType RuleContext::type_of(const Datum& value) {
-  if (value.kind == OPW_SOURCE) return dispatcher_.sizes.translate(source(value).type);
+  if (value.kind == OPW_SOURCE) {
+    const RecordedType& recorded = source(value).type;
+    return dispatcher_.walk.type_of ? dispatcher_.walk.type_of(id_of(value)) : dispatcher_.sizes.translate(recorded);
+  }
   if (!holds_value(value)) return opw_context::type_of(value);
   const Type& type = value_of(builder_, value)->type;
   RecordedType result{.kind = value.kind == OPW_COMPLEX_TENSOR ? OPW_TENSOR : value.kind, .dtype = type.dtype};
@@ -184,7 +188,7 @@ Type RuleContext::usable_type(const Datum& type) {
 Datum RuleContext::open_graph(Data input_types) {
   std::vector<Type> stated;
   for (const Datum& type : input_types) stated.push_back(usable_type(type));
-  open_graphs_.push_back(builder_.model().graphs.size());
+  open_graphs_.emplace_back(builder_.model().graphs.size(), builder_.model().conditions.size());
   builder_.open_graph();
   std::vector<Datum> inputs;
   inputs.reserve(stated.size());
@@ -194,13 +198,16 @@ Datum RuleContext::open_graph(Data input_types) {
 
 Datum RuleContext::close_graph(const Datum& outputs) {
   if (open_graphs_.empty()) throw Fault("closed a subgraph that it did not open");
-  const std::size_t index = open_graphs_.back();
+  const auto [index, conditions] = open_graphs_.back();
   open_graphs_.pop_back();
   std::vector<Value*> values;
   try {
     if (outputs.kind != OPW_NONE) {
       for (const Datum& output : is_container(outputs) ? items_of(outputs) : Data(&outputs, 1))
         values.push_back(to_output(builder_, output));
+      attach_checks(builder_, values);
+    } else {
+      builder_.model().conditions.resize(conditions);
     }
   } catch (...) {
     builder_.close_graph({});
@@ -208,6 +215,19 @@ Datum RuleContext::close_graph(const Datum& outputs) {
   }
   builder_.close_graph(std::move(values));
   return handle(OPW_GRAPH, index);
+}
+
+void RuleContext::require(const Datum& condition, std::string_view text) {
+  dispatcher_.conditions.require(condition, text, node != nullptr ? *node : SourceNode());
+}
+
+void RuleContext::compares(const Datum& comparison, bool must_hold) {
+  if (!builder_.collects_facts()) return;
+  try {
+    builder_.note({must_hold ? SizeFact::Kind::implied : SizeFact::Kind::compared, comparison_in(comparison, symbols)});
+  } catch (const Decline&) {
+    return;  // a number near the end of int64 is no size's neighbour
+  }
 }
 
 }  // namespace opweave::core

@@ -26,6 +26,8 @@ class RuleContext final : public opw_context {
   Datum lower_block(const Datum& source_block, Data arguments) override;
   Datum open_graph(Data input_types) override;
   Datum close_graph(const Datum& outputs) override;
+  void require(const Datum& condition, std::string_view text) override;
+  void compares(const Datum& comparison, bool must_hold) override;
 
   Dispatcher& dispatcher() { return dispatcher_; }
 
@@ -39,7 +41,8 @@ class RuleContext final : public opw_context {
   bool direct_ = false;
   const Node* subject_ = nullptr;
   std::size_t outputs_ = 0;
-  std::vector<std::size_t> open_graphs_;
+  /// For each, its index in the model and how many conditions the model had before it.
+  std::vector<std::pair<std::size_t, std::size_t>> open_graphs_;
 };
 
 }  // namespace opweave::core

@@ -62,6 +62,8 @@ Sym applied(opw_size_op op, Sym a, Sym b) {
       return min(a, b);
     case OPW_SIZE_MAX:
       return max(a, b);
+    case OPW_SIZE_BROADCAST:
+      return broadcast(a, b);
     default:
       throw Fault("asked for an unknown operation on sizes");
   }

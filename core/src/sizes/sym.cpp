@@ -14,7 +14,9 @@ using Monomial = Terms::key_type;
 // Far above any real size, and low enough that a hostile one cannot grow exponentially.
 constexpr std::size_t most_terms = 512;
 constexpr std::size_t most_factors = 64;
-constexpr int most_operations = 4096;
+constexpr std::int64_t most_operations = 4096;
+/// A tensor's size with a longer formula tells nothing, and each further operation on it would cost more.
+constexpr std::int64_t longest_formula = 48;
 
 [[noreturn]] void overflow() { throw Decline("a size does not fit in 64 bits"); }
 
@@ -159,8 +161,33 @@ Sym extreme(Atom::Kind kind, Sym a, Sym b) {
   if (proven_not_above(a, b)) return least ? a : b;
   if (proven_not_above(b, a)) return least ? b : a;
   if (a.known() || (!b.known() && b.expr()->id < a.expr()->id)) std::swap(a, b);
+  // max(max(x, 2) - 5, 0) is max(x - 5, 0), so a chain of slices keeps a short formula.
+  if (const auto constant = a.expr()->terms.find({}); b.known()) {
+    const Sym offset = constant != a.expr()->terms.end() ? constant->second : 0;
+    if (const Atom* inner = as_atom(a - offset); inner != nullptr && inner->kind == kind && inner->b.known()) {
+      return extreme(kind, inner->a + offset, extreme(kind, inner->b + offset, b));
+    }
+  }
   const auto pick = [&](std::int64_t x, std::int64_t y) { return least ? std::min(x, y) : std::max(x, y); };
   return pool_of(a, b).operation({kind, a, b, {}, pick(a.lowest(), b.lowest()), pick(a.highest(), b.highest())});
+}
+
+void add_broadcast_operands(Sym size, Dims& operands) {
+  if (const Atom* atom = as_atom(size); atom != nullptr && atom->kind == Atom::Kind::broadcast) {
+    add_broadcast_operands(atom->a, operands);
+    add_broadcast_operands(atom->b, operands);
+  } else if (std::ranges::count(operands, size) == 0) {
+    operands.push_back(size);
+  }
+}
+
+/// Whether `other` is 1 wherever `size` is, as min(n, 512) is beside n. Then `size` decides what they broadcast to.
+bool is_one_with(Sym size, Sym other) {
+  try {
+    return size != other && is_symbol(size) && replace(other, {{size.expr()->id, 1}}) == 1;
+  } catch (const Decline&) {
+    return false;
+  }
 }
 
 std::string atom_text(const Atom& atom, std::uint32_t index) {
@@ -176,21 +203,35 @@ std::string atom_text(const Atom& atom, std::uint32_t index) {
       return cat("(", operand(atom.a), "//", operand(atom.b), ")");
     case Atom::Kind::mod:
       return cat("(", operand(atom.a), "%", operand(atom.b), ")");
+    case Atom::Kind::broadcast:
+      return cat("broadcast(", atom.a.text(), ", ", atom.b.text(), ")");
     default:
       return cat(atom.kind == Atom::Kind::min ? "min(" : "max(", atom.a.text(), ", ", atom.b.text(), ")");
   }
 }
 
-/// Takes one from `budget` for each operation in `size` as it would be written out, until that is spent.
-void count_operations(Sym size, int& budget) {
-  if (size.known()) return;
-  for (const auto& [monomial, coefficient] : size.expr()->terms) {
-    for (const std::uint32_t index : monomial) {
-      if (--budget < 0) return;
-      count_operations(size.expr()->pool->atom(index).a, budget);
-      count_operations(size.expr()->pool->atom(index).b, budget);
-    }
+std::int64_t length_of(Sym size) { return size.known() ? 0 : size.expr()->length; }
+
+std::optional<Sym> substituted(Sym size, const Bindings& bindings, bool keep_unbound) {
+  if (size.known()) return size;
+  if (const auto bound = bindings.find(size.expr()->id); bound != bindings.end()) return bound->second;
+  if (const Atom* atom = as_atom(size)) {
+    if (atom->kind == Atom::Kind::symbol) return keep_unbound ? std::optional(size) : std::nullopt;
+    const auto a = substituted(atom->a, bindings, keep_unbound);
+    const auto b = substituted(atom->b, bindings, keep_unbound);
+    return a && b ? std::optional(apply(atom->kind, *a, *b)) : std::nullopt;
   }
+  Sym sum = 0;
+  for (const auto& [monomial, coefficient] : size.expr()->terms) {
+    Sym term = coefficient;
+    for (const std::uint32_t index : monomial) {
+      const auto factor = substituted(size.expr()->pool->of_atom(index), bindings, keep_unbound);
+      if (!factor) return std::nullopt;
+      term = term * *factor;
+    }
+    sum = sum + term;
+  }
+  return sum;
 }
 
 void collect_symbols(Sym size, std::vector<Sym>& found, std::vector<std::uint32_t>& seen) {
@@ -279,6 +320,33 @@ Sym mod(Sym a, Sym b) {
 Sym min(Sym a, Sym b) { return extreme(Atom::Kind::min, a, b); }
 Sym max(Sym a, Sym b) { return extreme(Atom::Kind::max, a, b); }
 
+Sym broadcast(Sym a, Sym b) {
+  if (a == b || b == 1) return a;
+  if (a == 1 || b.known()) return a.known() && a != 1 ? a : b;
+  if (a.known() || a.lowest() > 1) return a;
+  if (b.lowest() > 1) return b;
+  // Each operand stands once and in one order, however often and in whatever order they meet.
+  Dims all;
+  add_broadcast_operands(a, all);
+  add_broadcast_operands(b, all);
+  std::ranges::sort(all, {}, [](Sym size) { return size.expr()->id; });
+  Dims operands = all;
+  std::erase_if(operands, [&](Sym other) {
+    return std::ranges::any_of(all, [&](Sym size) { return is_one_with(size, other); });
+  });
+  Sym result = operands.front();
+  for (const Sym next : operands) {
+    if (next == result) continue;
+    result = pool_of(a, b).operation({Atom::Kind::broadcast,
+                                      result,
+                                      next,
+                                      {},
+                                      std::min(result.lowest(), next.lowest()),
+                                      std::max(result.highest(), next.highest())});
+  }
+  return result;
+}
+
 Sym product(const Dims& dims) { return std::accumulate(dims.begin(), dims.end(), Sym(1), std::multiplies<>()); }
 
 std::optional<std::vector<std::int64_t>> fixed(const Dims& dims) {
@@ -296,6 +364,19 @@ Sym Symbols::symbol(std::string name, std::int64_t lowest, std::int64_t highest)
   return of_atom(static_cast<std::uint32_t>(atoms_.size() - 1));
 }
 
+Sym Symbols::unknown() {
+  const Sym size = symbol({});
+  atoms_.back().not_inferred = true;
+  return size;
+}
+
+Sym Symbols::shortened(Sym size) {
+  if (length_of(size) <= longest_formula) return size;
+  const auto [found, is_new] = shortened_.try_emplace(size.expr());
+  if (is_new) found->second = symbol({}, std::max<std::int64_t>(size.lowest(), 0), size.highest());
+  return found->second;
+}
+
 const Expr* Symbols::find(std::int64_t id) const {
   return id >= 0 && static_cast<std::size_t>(id) < exprs_.size() ? &exprs_[static_cast<std::size_t>(id)] : nullptr;
 }
@@ -305,12 +386,17 @@ Sym Symbols::intern(Terms terms) {
   if (terms.size() == 1 && terms.begin()->first.empty()) return terms.begin()->second;
   if (const auto found = by_terms_.find(terms); found != by_terms_.end()) return Sym(found->second);
   Interval bounds{0, 0};
+  std::int64_t length = 0;
   for (const auto& [monomial, coefficient] : terms) {
     Interval term{coefficient, coefficient};
-    for (const std::uint32_t index : monomial) term = term * Interval{atoms_[index].lowest, atoms_[index].highest};
+    for (const std::uint32_t index : monomial) {
+      const Atom& atom = atoms_[index];
+      term = term * Interval{atom.lowest, atom.highest};
+      length += 1 + length_of(atom.a) + length_of(atom.b);
+    }
     bounds = bounds + term;
   }
-  exprs_.push_back({this, static_cast<std::uint32_t>(exprs_.size()), terms, bounds.low, bounds.high});
+  exprs_.push_back({this, static_cast<std::uint32_t>(exprs_.size()), terms, bounds.low, bounds.high, length});
   by_terms_.emplace(std::move(terms), &exprs_.back());
   return Sym(&exprs_.back());
 }
@@ -322,10 +408,9 @@ Sym Symbols::operation(Atom atom) {
     key.insert(key.end(), {operand.known() ? 0 : 1, operand.known() ? operand.value() : operand.expr()->id});
   }
   if (const auto found = operations_.find(key); found != operations_.end()) return of_atom(found->second);
-  int budget = most_operations;
-  count_operations(atom.a, budget);
-  count_operations(atom.b, budget);
-  if (budget < 0) throw Decline(cat("a size takes more than ", most_operations, " operations to compute"));
+  if (length_of(atom.a) + length_of(atom.b) > most_operations) {
+    throw Decline(cat("a size takes more than ", most_operations, " operations to compute"));
+  }
   const auto index = static_cast<std::uint32_t>(atoms_.size());
   atoms_.push_back(std::move(atom));
   operations_.emplace(std::move(key), index);
@@ -338,7 +423,13 @@ const Atom* as_atom(Sym size) {
   return monomial.size() == 1 && coefficient == 1 ? &size.expr()->pool->atom(monomial.front()) : nullptr;
 }
 
+bool is_symbol(Sym size) {
+  const Atom* atom = as_atom(size);
+  return atom != nullptr && atom->kind == Atom::Kind::symbol;
+}
+
 Sym apply(Atom::Kind kind, Sym a, Sym b) {
+  if (kind == Atom::Kind::broadcast) return broadcast(a, b);
   if (kind == Atom::Kind::floor_div) return floor_div(a, b);
   return kind == Atom::Kind::mod ? mod(a, b) : extreme(kind, a, b);
 }
@@ -350,26 +441,25 @@ std::vector<Sym> symbols_in(Sym size) {
   return found;
 }
 
-std::optional<Sym> substitute(Sym size, const Bindings& bindings) {
-  if (size.known()) return size;
-  if (const auto bound = bindings.find(size.expr()->id); bound != bindings.end()) return bound->second;
-  if (const Atom* atom = as_atom(size)) {
-    if (atom->kind == Atom::Kind::symbol) return std::nullopt;
-    const auto a = substitute(atom->a, bindings);
-    const auto b = substitute(atom->b, bindings);
-    return a && b ? std::optional(apply(atom->kind, *a, *b)) : std::nullopt;
+std::optional<Sym> substitute(Sym size, const Bindings& bindings) { return substituted(size, bindings, false); }
+
+Sym replace(Sym size, const Bindings& bindings) { return substituted(size, bindings, true).value_or(size); }
+
+void solve(Sym expression, Sym size, Bindings& bindings) {
+  for (const auto& [monomial, factor] : expression.expr()->terms) {
+    if (monomial.size() != 1) continue;
+    const Sym root = expression.expr()->pool->of_atom(monomial.front());
+    const std::optional<Sym> rest = substitute(expression - root * factor, bindings);
+    if (is_symbol(root) && rest && bindings.emplace(root.expr()->id, floor_div(size - *rest, factor)).second) break;
   }
-  Sym sum = 0;
-  for (const auto& [monomial, coefficient] : size.expr()->terms) {
-    Sym term = coefficient;
-    for (const std::uint32_t index : monomial) {
-      const auto factor = substitute(size.expr()->pool->of_atom(index), bindings);
-      if (!factor) return std::nullopt;
-      term = term * *factor;
-    }
-    sum = sum + term;
-  }
-  return sum;
+  bindings[expression.expr()->id] = size;
+}
+
+std::optional<std::int64_t> value_of(Atom::Kind kind, std::int64_t a, std::int64_t b) {
+  const bool divides = kind == Atom::Kind::floor_div || kind == Atom::Kind::mod;
+  if (divides && (b == 0 || a < -unbounded)) return std::nullopt;
+  if (kind == Atom::Kind::broadcast && a != b && a != 1 && b != 1) return std::nullopt;
+  return apply(kind, a, b).value();
 }
 
 }  // namespace opweave::core

@@ -17,6 +17,7 @@ class Symbols;
 inline constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
 
 /// A number or an expression. Two are == when they are proven equal. Arithmetic that overflows throws Decline.
+/// It knows only what is proven. What a capture assumed of a size is an Assumption, which it never sees.
 class Sym {
  public:
   Sym(std::int64_t value = 0) : value_(value) {}
@@ -49,19 +50,22 @@ Sym floor_div(Sym a, Sym b);
 Sym mod(Sym a, Sym b);
 Sym min(Sym a, Sym b);
 Sym max(Sym a, Sym b);
+/// `b` where `a` is 1, else `a`. It has a meaning only where the two broadcast.
+Sym broadcast(Sym a, Sym b);
 Sym product(const Dims& dims);
 /// The numbers, if all are known.
 std::optional<std::vector<std::int64_t>> fixed(const Dims& dims);
 
 /// A factor that is no sum or product.
 struct Atom {
-  enum class Kind : std::uint8_t { symbol, floor_div, mod, min, max };
+  enum class Kind : std::uint8_t { symbol, floor_div, mod, min, max, broadcast };
   Kind kind = Kind::symbol;
   Sym a;
   Sym b;
   std::string name;  ///< of a symbol; empty for a size that only inference knows of
   std::int64_t lowest = -unbounded;
   std::int64_t highest = unbounded;
+  bool not_inferred = false;  ///< of a symbol from Symbols::unknown
 };
 
 /// A sum of terms: each a sorted list of atoms, by index, with its coefficient. The empty list is the constant.
@@ -73,6 +77,7 @@ struct Expr {
   Terms terms;
   std::int64_t lowest;
   std::int64_t highest;
+  std::int64_t length;  ///< how many symbols and operations it has when it is written out
 };
 
 /// Owns the expressions of one export.
@@ -85,8 +90,10 @@ class Symbols {
 
   /// A new symbol, equal to no other.
   Sym symbol(std::string name, std::int64_t lowest = 0, std::int64_t highest = unbounded);
-  /// A new size of which nothing is known.
-  Sym unknown() { return symbol({}); }
+  /// A new size that inference could not find. One that depends on the data is a symbol without a name.
+  Sym unknown();
+  /// `size` or, if its formula has grown long, a symbol with its bounds, which the caller must give to a tensor.
+  Sym shortened(Sym size);
 
   [[nodiscard]] const Atom& atom(std::uint32_t index) const { return atoms_[index]; }
   /// The expression with this id, or null.
@@ -100,10 +107,12 @@ class Symbols {
   std::deque<Expr> exprs_;
   std::map<Terms, const Expr*> by_terms_;
   std::map<std::vector<std::int64_t>, std::uint32_t> operations_;
+  std::map<const Expr*, Sym> shortened_;
 };
 
 /// The atom that `size` is, with no factor or offset, or null.
 const Atom* as_atom(Sym size);
+bool is_symbol(Sym size);
 /// Applies one of the operations.
 Sym apply(Atom::Kind kind, Sym a, Sym b);
 /// The distinct symbols in `size`.
@@ -113,5 +122,12 @@ std::vector<Sym> symbols_in(Sym size);
 using Bindings = std::map<std::uint32_t, Sym>;
 /// `size` with every symbol replaced; none if `bindings` lacks one.
 std::optional<Sym> substitute(Sym size, const Bindings& bindings);
+/// The same, but a symbol that `bindings` lacks stays.
+Sym replace(Sym size, const Bindings& bindings);
+/// Binds `expression` to `size`. If it is a multiple of one unbound symbol plus something bound, as 2*n + 1 is, that
+/// symbol is bound too.
+void solve(Sym expression, Sym size, Bindings& bindings);
+/// Applies an operation to numbers. None where it has no value, as for a division by zero.
+std::optional<std::int64_t> value_of(Atom::Kind kind, std::int64_t a, std::int64_t b);
 
 }  // namespace opweave::core

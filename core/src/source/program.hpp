@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "sizes/sym.hpp"
+#include "sizes/condition.hpp"
 #include "source/datum.hpp"
 #include "weights/tensor.hpp"
 
@@ -54,6 +54,7 @@ struct Call {
 struct Fusion {
   Call call;
   std::vector<SourceId> also_defines;
+  std::vector<SourceId> relies_on;  ///< the values whose recorded shapes the pattern read
 };
 
 /// An operator through which a node's arguments pass before it is lowered. See OPW_ENTRY_INLINE.
@@ -68,6 +69,7 @@ struct SourceNode : Call {
   Datum metadata{};            ///< a dict of strings
   std::vector<Fusion> fusions;
   std::optional<Adapter> adapter;
+  std::size_t number = 0;  ///< its place among the nodes of the file, from 1 on; 0 if a stage added it
 
   [[nodiscard]] std::string_view meta(std::string_view key) const { return text_of(find(metadata, key)); }
   [[nodiscard]] Location location() const;
@@ -96,6 +98,36 @@ struct Update {
   Datum value;
 };
 
+/// A guard, as a reader gave it.
+struct Guard {
+  std::string text;
+  std::optional<bool> from_user_code;
+  Location location;
+};
+
+/// What the capture assumed of one of its symbols.
+struct Range {
+  Sym symbol;
+  std::int64_t lowest;
+  std::int64_t highest;
+  std::optional<std::int64_t> example;
+};
+
+/// All that a file assumes of sizes, besides its recorded types. None of it is a fact: `analyze_sizes` alone reads it,
+/// and decides which of it the model must check.
+struct Assumptions {
+  std::vector<Guard> guards;
+  std::vector<Range> ranges;
+};
+
+/// An input's size that the model treats as equal to `size`, which other axes give, and so must check.
+struct EqualSize {
+  std::size_t input;
+  std::size_t axis;
+  Sym size;
+  Condition condition;
+};
+
 /// Copies share their arena and symbols.
 struct Program {
   std::shared_ptr<void> reader;  ///< what the weights are read through
@@ -106,7 +138,18 @@ struct Program {
   std::vector<ProgramInput> inputs;
   std::vector<ProgramOutput> outputs;
   std::vector<Update> updates;
-  std::vector<std::string> assumptions;
+  Assumptions assumptions;
+  /// What the inputs must satisfy, in their own sizes.
+  std::vector<Condition> conditions;
+  std::vector<EqualSize> equal_sizes;
+  /// Values whose recorded shape decided what a write reaches, each with that write's place. It must be their true one.
+  std::vector<std::pair<SourceId, Location>> relied_on;
+  /// Every guard and range, and each comparison that an operator makes: the places where the program may change.
+  std::vector<Formula> comparisons;
+  /// The recorded types come from opweave's own inference, and not from the file.
+  bool types_are_proven = false;
+  /// The config fixed a dynamic size, so a recorded size that is a number may be one that the capture only assumed.
+  bool sizes_were_fixed = false;
   /// What the recorded symbols of the inputs' sizes stand for, once the user's choices are applied.
   Bindings bindings;
   std::vector<std::pair<std::string, std::string>> metadata;

@@ -1,133 +1,448 @@
-#include "stages/assumptions.hpp"
-
+// Decides which of a file's guards, ranges and merged sizes the graph depends on.
+//
+// The program is lowered once with nothing assumed, and each dynamic size of an input as a symbol of its own. That
+// tells what its operators compare and demand. An assumption that they explain is dropped, since our rules are right on
+// both sides of it. Any other may stand for a Python branch, so the model checks it.
 #include <algorithm>
-#include <charconv>
+#include <numeric>
 
-#include "support/errors.hpp"
+#include "stages/guard_parser.hpp"
+#include "stages/operator_guards.hpp"
+#include "stages/size_reads.hpp"
+#include "stages/stages.hpp"
 #include "support/text.hpp"
 
 namespace opweave::core {
 namespace {
 
-/// Truth values are sizes too: 0, 1, or a new symbol between them. What it cannot read throws Decline.
-class Evaluator {
- public:
-  Evaluator(std::string_view text, const Program& program) : rest_(text), program_(program) {}
+using Kind = SizeFact::Kind;
+using Op = Formula::Op;
+using SampleList = std::vector<Sample*>;
 
-  Sym run() {
-    const Sym truth = disjunction();
-    if (!trim(rest_).empty()) give_up();
-    return truth;
+constexpr std::string_view from_branch = "the capture followed the Python code for such sizes only";
+constexpr std::string_view from_range =
+    "the capture was limited to that range, and kept no Python branch for sizes outside it";
+constexpr std::string_view from_merge = "the capture took the two sizes for one";
+constexpr std::string_view from_read =
+    "the capture took a sliced tensor's size for another's, and the saved program does not tell which of them the code "
+    "reads";
+constexpr std::string_view from_operator = "an operator of the program demands it";
+
+/// The program with each dynamic size of an input in its own symbol, and without writes if they can be removed.
+Program with_own_sizes(Program program, const Registry& registry, const SizeAnalysis& analysis) {
+  program.bindings = analysis.recorded_to_own;
+  for (const InputSize& size : analysis.sizes) program.bindings.emplace(size.own.expr()->id, size.own);
+  apply_bindings(program);
+  for (const InputSize& size : analysis.sizes) size_in(program, size) = size.own;
+  try {
+    Program functional = program;
+    std::vector<Problem> told_later;
+    functionalize(functional, registry, told_later);
+    return functional;
+  } catch (const Stop&) {
+    return program;  // with fixed sizes the writes may yet be clear
+  }
+}
+
+/// Whatever stops the trial stops the export too, unless it is in a node that nothing needs.
+std::unique_ptr<Lowered> trial_of(const Program& program, const Registry& registry, const Target& target) {
+  for (const bool all_nodes : {true, false}) {
+    try {
+      return lower(program, registry, target, {.analysis = true, .all_nodes = all_nodes});
+    } catch (const Stop&) {
+      continue;
+    }
+  }
+  auto nothing = std::make_unique<Lowered>();
+  nothing->shapes.resize(program.values.size());
+  return nothing;
+}
+
+SampleList such_that(SampleList samples, const std::function<bool(Sample&)>& test) {
+  std::erase_if(samples, [&](Sample* sample) { return !test(*sample); });
+  return samples;
+}
+
+SampleList breaking(const Formula& formula, const SampleList& samples) {
+  return such_that(samples, [&](const Sample& sample) { return sample.point.holds(formula) == false; });
+}
+
+/// Such as `n > 2`, which no operator raises in other words.
+bool is_plain(const Formula& guard) {
+  const auto plain = [](const Formula& side) { return side.size.known() || is_symbol(side.size); };
+  return guard.compares_sizes() && std::ranges::all_of(guard.operands, plain);
+}
+
+class Analysis {
+ public:
+  Analysis(const Program& program, const Registry& registry, const Target& target, const std::set<std::size_t>& kept,
+           SizeAnalysis& result)
+      : result_(result),
+        sizes_(result.sizes),
+        program_(with_own_sizes(program, registry, result)),
+        trial_(trial_of(program_, registry, target)),
+        reads_(program_, registry, *trial_),
+        samples_(sizes_) {
+    for (const InputSize& size : sizes_) merged_.emplace(size.own.expr()->id, size.assumed);
+    for (const Block& block : program_.blocks) {
+      for (const SourceNode& node : block.nodes) nodes_.emplace(node.number, &node);
+    }
+    take_facts(kept);
+    operators_.emplace(program_, facts_);
+  }
+
+  void run() {
+    find_lowest_sizes();
+    decide_guards();
+    decide_ranges();
+    decide_merges();
+    decide_reads();
+    keep_conditions_alive();
   }
 
  private:
-  static constexpr int deepest = 100;
+  // What the operators say
 
-  [[noreturn]] static void give_up() { throw Decline("not understood"); }
-  bool take(std::string_view token) {
-    rest_ = trim(rest_);
-    const bool found = rest_.starts_with(token);
-    if (found) rest_.remove_prefix(token.size());
-    return found;
-  }
-  void expect(std::string_view token) {
-    if (!take(token)) give_up();
+  [[nodiscard]] Location location_of(const SizeFact& fact) const {
+    const auto found = nodes_.find(fact.node);
+    return fact.node != 0 && found != nodes_.end() ? found->second->location() : Location{};
   }
 
-  Sym is_positive(Sym size) {
-    if (size.lowest() > 0 || size.highest() <= 0) return size.lowest() > 0 ? 1 : 0;
-    return program_.symbols->symbol({}, 0, 1);
-  }
-  Sym is_nonzero(Sym size) { return max(is_positive(size), is_positive(size * -1)); }
-
-  Sym disjunction() {
-    if (++depth_ > deepest) give_up();
-    Sym value = conjunction();
-    while (take("or ")) value = max(is_nonzero(value), is_nonzero(conjunction()));
-    --depth_;
-    return value;
+  [[nodiscard]] bool is_about_inputs(const Formula& formula) const {
+    return std::ranges::all_of(symbols_in(formula), [&](Sym symbol) { return merged_.contains(symbol.expr()->id); });
   }
 
-  Sym conjunction() {
-    Sym value = comparison();
-    while (take("and ")) value = min(is_nonzero(value), is_nonzero(comparison()));
-    return value;
-  }
-
-  Sym comparison() {
-    if (take("not ")) return 1 - is_nonzero(atom());
-    const Sym left = sum();
-    if (take("==")) return 1 - is_nonzero(left - sum());
-    if (take("!=")) return is_nonzero(left - sum());
-    if (take("<=")) return 1 - is_positive(left - sum());
-    if (take(">=")) return 1 - is_positive(sum() - left);
-    if (take("<")) return is_positive(sum() - left);
-    return take(">") ? is_positive(left - sum()) : left;
-  }
-
-  Sym sum() {
-    for (Sym value = term();;) {
-      const bool adds = take("+");
-      if (!adds && !take("-")) return value;
-      value = value + term() * (adds ? 1 : -1);
+  void take_facts(const std::set<std::size_t>& kept) {
+    std::set<std::pair<Kind, std::string>> seen;
+    for (SizeFact fact : trial_->facts) {
+      if (!is_about_inputs(fact.formula)) continue;
+      if (fact.kind == Kind::asserted) {
+        assertions_.push_back({fact.formula, std::nullopt, location_of(fact)});
+        result_.assertions.insert(fact.node);
+        continue;
+      }
+      if (fact.node != 0 && !kept.contains(fact.node)) fact.kind = Kind::compared;
+      if (!seen.emplace(fact.kind, fact.formula.text()).second) continue;
+      facts_.push_back(fact);
+      if (fact.kind == Kind::compared) {
+        result_.comparisons.push_back(fact.formula);
+        continue;
+      }
+      Formula demand = fact.formula;
+      if (fact.kind == Kind::broadcast) {
+        const auto is_one = [&](std::size_t side) { return compare(fact.formula.operands[side], "==", formula_of(1)); };
+        demand = make_formula(Op::any, {fact.formula, is_one(0), is_one(1)});
+      }
+      result_.preconditions.push_back({.formula = demand, .text = demand.text(), .location = location_of(fact)});
+      demand_kinds_.push_back(fact.kind);
     }
   }
 
-  Sym term() {
-    for (Sym value = atom();;) {
-      if (take("*")) {
-        value = value * atom();
-      } else if (take("//")) {
-        value = floor_div(value, atom());
-      } else if (take("%")) {
-        value = mod(value, atom());
-      } else {
-        return value;
+  /// Whether no operator fails there: in the exported model, or else in PyTorch.
+  bool accepts(Sample& sample, bool in_onnx) const {
+    std::optional<bool>& answer = in_onnx ? sample.onnx_accepts : sample.pytorch_accepts;
+    for (std::size_t i = 0; !answer && i < demand_kinds_.size(); ++i) {
+      const bool counts = !in_onnx || demand_kinds_[i] != Kind::implied;
+      if (counts && sample.point.holds(result_.preconditions[i].formula) == false) answer = false;
+    }
+    return *(answer = answer.value_or(true));
+  }
+
+  SampleList accepted(const SampleList& samples, bool in_onnx) const {
+    return such_that(samples, [&](Sample& sample) { return accepts(sample, in_onnx); });
+  }
+
+  /// A proof, unlike the rest: it goes through the sizes from 0 on, whatever the other sizes are.
+  void find_lowest_sizes() {
+    constexpr std::int64_t most_tried = 1024;
+    for (InputSize& size : sizes_) {
+      if (program_.values[program_.inputs[size.input].value].type.kind == OPW_SIZE) continue;
+      std::vector<const Formula*> demands;
+      for (std::size_t i = 0; i < demand_kinds_.size(); ++i) {
+        const Formula& demand = result_.preconditions[i].formula;
+        const bool of_operator = demand_kinds_[i] == Kind::implied || demand_kinds_[i] == Kind::enforced;
+        if (of_operator && std::ranges::count(symbols_in(demand), size.own) > 0) demands.push_back(&demand);
+      }
+      for (; size.lowest < std::min(size.example, most_tried); ++size.lowest) {
+        Point point;
+        point.set(size.own, size.lowest);
+        const auto broken = std::ranges::find_if(demands, [&](const Formula* demand) {
+          const std::optional<bool> answer = point.holds(*demand);
+          return answer || size.lowest > 0 ? answer == false : is_false_at_zero(*demand, size.own);
+        });
+        if (broken == demands.end()) break;
+        std::iter_swap(broken, demands.begin());  // it is likely to fail for the next size too
       }
     }
   }
 
-  Sym atom() {
-    const bool least = take("min(");
-    if (least || take("max(") || take("(")) {
-      Sym value = disjunction();
-      while (take(",")) value = least ? min(value, disjunction()) : max(value, disjunction());
-      expect(")");
-      return value;
+  static bool is_false_at_zero(const Formula& demand, Sym symbol) {
+    try {
+      return replace(demand, {{symbol.expr()->id, 0}}) == truth(false);
+    } catch (const Decline&) {
+      return false;
     }
+  }
+
+  // Guards
+
+  struct ParsedGuard {
+    Formula formula;
+    std::optional<bool> from_user_code;
+    Location location;
+  };
+
+  void keep(const Formula& formula, std::string_view reason, Severity severity, const Location& location = {}) {
+    if (formula == truth(true) || std::ranges::count(result_.conditions, formula, &Condition::formula) > 0) return;
+    result_.conditions.push_back({formula, formula.text(), std::string(reason), severity, location});
+  }
+
+  /// A guard that cannot be read is sure to hold only at the example's sizes.
+  [[nodiscard]] std::optional<Formula> at_example(std::string_view guard) const {
+    std::vector<Formula> parts;
+    for (const InputSize& size : sizes_) {
+      const std::string name = size.own.text();
+      if (name.ends_with(']') && guard.find(name) != std::string_view::npos)
+        parts.push_back(compare(size.own, "==", size.example));
+    }
+    return parts.empty() ? std::nullopt : std::optional(make_formula(Op::all, parts));
+  }
+
+  [[nodiscard]] std::vector<ParsedGuard> parsed_guards() const {
+    SizesByText names;
     for (const ProgramInput& input : program_.inputs) {
-      if (!rest_.starts_with(input.name) || !take(cat(input.name, ".shape["))) continue;
-      const RecordedDims shape = program_.values[input.value].type.shape.value_or(RecordedDims{});
-      const auto axis = static_cast<std::size_t>(number());
-      expect("]");
-      if (axis >= shape.size() || !shape[axis]) give_up();
-      return *shape[axis];
+      const RecordedType& type = program_.values[input.value].type;
+      if (type.value) names.emplace(input.name, *type.value);
+      for (std::size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
+        if (const std::optional<Sym> size = (*type.shape)[axis])
+          names.emplace(cat(input.name, ".shape[", axis, ']'), *size);
+      }
     }
-    return number();
+    std::vector<ParsedGuard> guards;
+    for (const Guard& guard : program_.assumptions.guards) {
+      if (const std::optional<Formula> formula = parse_guard(guard.text, names)) {
+        guards.push_back({*formula, guard.from_user_code, guard.location});
+      } else if (guard.from_user_code == false) {
+        continue;
+      } else if (const std::optional<Formula> fixed = at_example(guard.text)) {
+        guards.push_back({*fixed, true, guard.location});
+      } else {
+        result_.unreadable.push_back(guard.text);
+      }
+    }
+    guards.insert(guards.end(), assertions_.begin(), assertions_.end());
+    // A size such as 2*n is even, and the capture took that for granted.
+    for (const InputSize& size : sizes_) {
+      const Sym again = replace(size.recorded, roots());
+      if (size.assumed == size.own && again != size.own && is_about_inputs(formula_of(again))) {
+        guards.push_back({compare(again, "==", size.own), std::nullopt, {}});
+      }
+    }
+    return guards;
   }
 
-  std::int64_t number() {
-    std::int64_t value = 0;
-    const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), value);
-    if (error != std::errc()) give_up();
-    rest_ = {end, rest_.end()};
-    return value;
+  /// The file's plain symbols in the own ones.
+  [[nodiscard]] Bindings roots() const {
+    Bindings plain = result_.recorded_to_own;
+    std::erase_if(plain, [&](const auto& entry) { return !is_symbol(Sym(program_.symbols->find(entry.first))); });
+    return plain;
   }
 
-  std::string_view rest_;
-  const Program& program_;
-  int depth_ = 0;
+  /// Whether it only says that two sizes are one, which `decide_merges` deals with.
+  [[nodiscard]] bool is_merge(const Formula& guard) const {
+    try {
+      return guard.op == Op::equal && replace(guard, merged_) == truth(true);
+    } catch (const Decline&) {
+      return false;
+    }
+  }
+
+  /// PyTorch simplifies a guard with what it has assumed before, and with the belief that no size is 0 or 1.
+  bool is_in_context(Sample& sample) const {
+    while (sample.guards_held < earlier_.size() && sample.point.holds(earlier_[sample.guards_held]) != false)
+      ++sample.guards_held;
+    return sample.guards_held == earlier_.size();
+  }
+
+  /// How the guard is told if it is kept; none if it is dropped.
+  std::optional<Severity> verdict_on(const Formula& guard) {
+    const SampleList all = samples_.around(guard);
+    const SampleList usual = such_that(all, [](const Sample& sample) { return sample.size > 1; });
+    const SampleList context = such_that(usual, [&](Sample& sample) { return is_in_context(sample); });
+    const SampleList broken = breaking(guard, usual);
+    if (broken.empty()) {
+      // Only a capture that allowed sizes of 0 and 1 records `n != 1`, and its operators do not.
+      if (is_plain(guard) && !breaking(guard, all).empty()) return Severity::warning;
+      // The sides of `h*w != 391` pass each other between the samples, and may meet elsewhere.
+      const bool may_meet = guard.op == Op::unequal && symbols_in(guard).size() > 1;
+      const Formula order = may_meet ? make_formula(Op::less, guard.operands) : truth(true);
+      const bool cross = !breaking(order, usual).empty() && !breaking(negation(order), usual).empty();
+      return cross && !operators_->explain(order, usual) ? std::optional(Severity::warning) : std::nullopt;
+    }
+    const bool explained = operators_->explain(guard, context);
+    if (accepted(broken, false).empty()) {
+      if (is_plain(guard) && !explained && !operators_->explain(guard, usual)) return Severity::warning;
+      // If a Python branch hides behind the operator's demand, the model must at least fail there.
+      return accepted(broken, true).empty() ? std::nullopt : std::optional(Severity::note);
+    }
+    const SampleList near = accepted(context, false);
+    if (explained || operators_->explain(guard, breaking(guard, near).empty() ? accepted(usual, false) : near))
+      return std::nullopt;
+    return Severity::warning;
+  }
+
+  void decide_guards() {
+    for (const auto& [whole, from_user_code, location] : parsed_guards()) {
+      for (const Formula& guard : whole.op == Op::all ? whole.operands : std::vector{whole}) {
+        if (from_user_code == true) {
+          keep(guard, from_branch, Severity::warning, location);
+        } else if (from_user_code != false && !is_merge(guard) && std::ranges::count(earlier_, guard) == 0) {
+          if (const auto severity = verdict_on(guard))
+            keep(guard, severity == Severity::note ? from_operator : from_branch, *severity, location);
+        }
+        earlier_.push_back(guard);
+        result_.comparisons.push_back(guard);
+      }
+    }
+  }
+
+  // Ranges
+
+  /// A bound that the guards give is dealt with as they are. One that the user declared hid the branches outside it.
+  void decide_bound(const Formula& bound, Sym size, std::int64_t first_outside) {
+    result_.comparisons.push_back(bound);
+    const SampleList usual = such_that(samples_.around(bound), [](const Sample& sample) { return sample.size > 1; });
+    const SampleList reached =
+        such_that(accepted(breaking(bound, usual), true), [&](Sample& sample) { return is_in_context(sample); });
+    const SampleList edge = such_that(usual, [&](const Sample& sample) {
+      return sample.point.holds(bound) == true || sample.point.value(size) == first_outside;
+    });
+    if (!reached.empty() && !operators_->explain(bound, edge)) keep(bound, from_range, Severity::warning);
+  }
+
+  void decide_ranges() {
+    constexpr std::int64_t beyond_any_size = std::int64_t{1} << 32;
+    for (const Range& range : program_.assumptions.ranges) {
+      const std::optional<Sym> size = substitute(range.symbol, result_.recorded_to_own);
+      if (!size) continue;
+      // A minimum of 2 is the capture's habit, and says nothing about the program.
+      if (range.lowest > 2) decide_bound(compare(*size, ">=", range.lowest), *size, range.lowest - 1);
+      if (range.highest < beyond_any_size) decide_bound(compare(*size, "<=", range.highest), *size, range.highest + 1);
+    }
+  }
+
+  // Sizes that the capture merged
+
+  [[nodiscard]] std::size_t index_of(Sym own) const {
+    return static_cast<std::size_t>(std::ranges::find(sizes_, own, &InputSize::own) - sizes_.begin());
+  }
+
+  static void unite(std::vector<std::size_t>& groups, std::size_t a, std::size_t b) {
+    const auto [kept, gone] = std::pair(std::min(groups[a], groups[b]), std::max(groups[a], groups[b]));
+    std::ranges::replace(groups, gone, kept);
+  }
+
+  /// With a named Dim the user declared the equality. Dim.AUTO and Dim.DYNAMIC start at 2.
+  [[nodiscard]] bool is_declared(const InputSize& size) const {
+    const std::vector<Sym> symbols = symbols_in(size.recorded);
+    return std::ranges::any_of(program_.assumptions.ranges, [&](const Range& range) {
+      return range.lowest < 2 && std::ranges::count(symbols, range.symbol) > 0;
+    });
+  }
+
+  void decide_merges() {
+    std::vector<std::size_t> compared(sizes_.size());
+    std::iota(compared.begin(), compared.end(), 0);
+    std::vector<std::size_t> equal = compared;
+    for (const SizeFact& fact : facts_) {
+      if (fact.formula.op != Op::equal) continue;
+      const std::vector<Sym> symbols = symbols_in(fact.formula);
+      for (const Sym symbol : symbols) unite(compared, index_of(symbols.front()), index_of(symbol));
+      const Formula plain = replace(fact.formula, {});
+      if (fact.kind != Kind::enforced || !is_plain(plain) || symbols_in(plain).size() != 2) continue;
+      unite(equal, index_of(plain.operands[0].size), index_of(plain.operands[1].size));
+    }
+    for (std::size_t i = 0; i < sizes_.size(); ++i) {
+      InputSize& size = sizes_[i];
+      size.group = equal[i];
+      if (size.assumed == size.own) continue;
+      const std::vector<Sym> roots = symbols_in(size.assumed);
+      const auto is_linked = [&](Sym root) { return compared[index_of(root)] == compared[i]; };
+      const auto is_read = [&](Sym root) { return reads_.reads(root); };
+      const auto meets = [&](Sym root) { return reads_.meet(root, size.own); };
+      const Formula same = compare(size.own, "==", size.assumed);
+      const bool read = reads_.reads(size.assumed);
+      const SampleList unequal = accepted(breaking(same, samples_.around(same)), true);
+      if (!std::ranges::all_of(roots, is_linked)) {
+        const bool expected =
+            is_declared(size) || std::ranges::any_of(roots, is_read) || std::ranges::any_of(roots, meets);
+        size.tie = Condition{same, {}, std::string(from_merge), expected ? Severity::note : Severity::warning};
+      } else if (unequal.empty() || reads_.computes_with(size.assumed)) {
+        size.tie = Condition{same, {}, std::string(from_merge), Severity::note};
+      } else if (const Formula within = make_formula(Op::any, {same, compare(size.own, "==", 1)});
+                 read && !breaking(within, unequal).empty()) {
+        // The graph reads the first input's size for that of the broadcast result.
+        keep(within, from_merge, Severity::note);
+      }
+    }
+  }
+
+  // Sizes that the graph reads
+
+  void decide_reads() {
+    for (const AmbiguousRead& read : reads_.ambiguous(merged_)) {
+      const Formula same = compare(read.actual, "==", read.recorded);
+      const auto is_possible = [&](Sample& sample) {
+        const auto is_met = [&](const Condition& condition) { return sample.point.holds(condition.formula) != false; };
+        const auto is_large_enough = [&](const InputSize& size) { return sample.point.value(size.own) >= size.lowest; };
+        return std::ranges::all_of(result_.conditions, is_met) && std::ranges::all_of(sizes_, is_large_enough) &&
+               (!read.asked_for || accepts(sample, true));
+      };
+      const SampleList broken = such_that(breaking(same, samples_.around(same)), is_possible);
+      const bool only_empty = std::ranges::all_of(broken, [](const Sample* sample) { return sample->size == 0; });
+      if (!broken.empty()) keep(same, from_read, only_empty ? Severity::note : Severity::warning, read.location);
+    }
+  }
+
+  /// An operator's demand holds on the branch that was captured, so it must not decide whether that branch is taken.
+  void keep_conditions_alive() {
+    Bindings bounded;
+    for (const InputSize& size : sizes_)
+      bounded.emplace(size.own.expr()->id, program_.symbols->symbol({}, size.lowest));
+    for (const Condition& condition : result_.conditions) {
+      if (replace(condition.formula, bounded) != truth(true)) continue;
+      for (const Sym symbol : symbols_in(condition.formula)) sizes_[index_of(symbol)].lowest = 0;
+    }
+  }
+
+  SizeAnalysis& result_;
+  std::vector<InputSize>& sizes_;
+  const Program program_;
+  const std::unique_ptr<Lowered> trial_;
+  const SizeReads reads_;
+  Samples samples_;
+  Bindings merged_;  ///< each own symbol as the capture assumed it
+  std::map<std::size_t, const SourceNode*> nodes_;
+  std::vector<SizeFact> facts_;
+  std::vector<Kind> demand_kinds_;  ///< of each of the preconditions
+  std::vector<ParsedGuard> assertions_;
+  std::optional<OperatorGuards> operators_;
+  std::vector<Formula> earlier_;  ///< the guards that have been decided
 };
 
 }  // namespace
 
-std::optional<bool> holds(std::string_view assumption, const Program& program) {
+SizeAnalysis analyze_sizes(const Program& program, const Registry& registry, const Target& target,
+                           const std::set<std::size_t>& kept) {
+  SizeAnalysis analysis = separate_sizes(program);
+  if (analysis.sizes.empty() && program.assumptions.guards.empty()) return analysis;
   try {
-    const Sym truth = Evaluator(assumption, program).run();
-    return truth.known() ? std::optional(truth != 0) : std::nullopt;
-  } catch (const Decline&) {
-    return std::nullopt;
+    Analysis(program, registry, target, kept, analysis).run();
+  } catch (const Decline& decline) {
+    throw Stop(Diagnostic::limit_exceeded,
+               cat("the program's conditions on sizes cannot be worked out: ", decline.what()));
   }
+  return analysis;
 }
 
 }  // namespace opweave::core

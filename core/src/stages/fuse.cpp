@@ -42,11 +42,17 @@ class Matching final : public opw_context {
                                                  int_datum(static_cast<std::int64_t>(producer.result))});
   }
 
+  RecordedType type_of(const Datum& value) override {
+    RecordedType type = opw_context::type_of(value);
+    if (value.kind == OPW_SOURCE) read_.push_back(id_of(value));
+    return type;
+  }
+
   [[nodiscard]] Fusion fusion(const Entry& pattern, const Datum& match) const {
     const Data parts = items_of(match);
     if (parts.size() < 2 || parts[0].kind != OPW_STRING)
       throw blame(pattern, "it did not return (operator, [arguments])");
-    Fusion found{{text_of(parts[0]), {}}, {}};
+    Fusion found{{text_of(parts[0]), {}}, {}, read_};
     const auto check = [&](SourceId id) {
       if (id >= producers_.size()) throw blame(pattern, "a handle is no source value");
     };
@@ -59,6 +65,7 @@ class Matching final : public opw_context {
  private:
   const Registry& registry_;
   const std::vector<Producer>& producers_;
+  std::vector<SourceId> read_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <set>
 
-#include "stages/assumptions.hpp"
+#include "report/diagnostics.hpp"
 #include "stages/stages.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
@@ -46,81 +46,153 @@ std::vector<const T*> by_input(const std::map<std::string, T>& chosen, const Pro
 
 /// One size of one input.
 struct Slot {
+  std::size_t input;
+  std::size_t axis;
   std::string place;  ///< for messages
   std::string default_name;
   std::optional<Sym>* size;
-  const std::string* choice;
+  std::optional<std::string> choice;
+  const InputSize* dynamic = nullptr;  ///< null if the file fixes the size or does not record it
+
+  [[nodiscard]] bool is_tied() const { return dynamic != nullptr && dynamic->tie.has_value(); }
+  /// What it is in the own symbols, as far as the model relies on that.
+  [[nodiscard]] Sym form() const { return is_tied() ? dynamic->assumed : dynamic->own; }
 };
 
+/// Gives each size of each input its number or its symbol.
 class SizeSettler {
  public:
-  explicit SizeSettler(Program& program) : symbols_(*program.symbols), bindings_(program.bindings) {}
+  SizeSettler(Program& program, const SizeAnalysis& analysis, std::vector<Slot> slots)
+      : program_(program), analysis_(analysis), slots_(std::move(slots)) {}
 
-  void run(std::vector<Slot> slots) {
+  void run() {
+    pass_on_choices();
     // Choices go before defaults, and plain symbols before the expressions that they settle.
-    const auto turn = [](const Slot& slot) {
-      const bool compound = *slot.size && !(*slot.size)->known() && as_atom(**slot.size) == nullptr;
-      return (slot.choice != nullptr ? 0 : 2) + (compound ? 1 : 0);
-    };
-    std::ranges::stable_sort(slots, {}, turn);
-    for (const Slot& slot : slots) *slot.size = *slot.size ? settle(slot, **slot.size) : chosen(slot, 0, unbounded, {});
+    std::vector<Slot> ordered = slots_;
+    std::ranges::stable_sort(ordered, {}, [](const Slot& slot) {
+      return (slot.choice ? 0 : 2) + (slot.dynamic != nullptr && !is_symbol(slot.form()) ? 1 : 0);
+    });
+    for (const Slot& slot : ordered) *slot.size = settle(slot);
+    for (const Slot& slot : slots_) {
+      if (slot.dynamic != nullptr) own_to_final_[slot.dynamic->own.expr()->id] = **slot.size;
+    }
+    for (const auto& [id, own] : analysis_.recorded_to_own) program_.bindings[id] = replace(own, own_to_final_);
+    note_equal_sizes();
+    state_conditions();
   }
 
  private:
-  Sym chosen(const Slot& slot, std::int64_t lowest, std::int64_t highest, std::string_view recorded_name) {
-    if (const auto number = slot.choice != nullptr ? number_in(*slot.choice) : std::nullopt) {
-      if (*number < (lowest > 2 ? lowest : 0))
-        refuse(slot.place, " is at least ", std::max<std::int64_t>(lowest, 0), " in this program, not ", *number);
-      if (*number > highest) refuse(slot.place, " is at most ", highest, " in this program, not ", *number);
-      return *number;
+  /// A number for one size also fixes those that the capture merged with it, and a name from the file is a choice.
+  void pass_on_choices() {
+    Bindings numbers;
+    for (const Slot& slot : slots_) {
+      const auto number = slot.dynamic != nullptr && slot.choice ? number_in(*slot.choice) : std::nullopt;
+      if (number && !substitute(slot.dynamic->recorded, numbers)) solve(slot.dynamic->recorded, *number, numbers);
+      program_.sizes_were_fixed = program_.sizes_were_fixed || number.has_value();
     }
-    std::string name = is_numbered(recorded_name) ? slot.default_name : std::string(recorded_name);
-    if (slot.choice != nullptr) name = *slot.choice;
-    while (slot.choice == nullptr && named_.contains(name)) name += "_";
+    std::map<const Expr*, std::string> renamed;
+    for (const Slot& slot : slots_) {
+      if (slot.dynamic != nullptr && slot.choice) renamed.emplace(slot.dynamic->recorded.expr(), *slot.choice);
+    }
+    for (Slot& slot : slots_) {
+      if (slot.dynamic == nullptr || slot.choice) continue;
+      const Sym recorded = slot.dynamic->recorded;
+      if (const std::optional<Sym> number = substitute(recorded, numbers); number && number->value() >= 0) {
+        slot.choice = number->text();
+      } else if (is_symbol(recorded) && !is_numbered(recorded.text())) {
+        slot.choice = renamed.try_emplace(recorded.expr(), recorded.text()).first->second;
+      }
+    }
+  }
+
+  Sym chosen(const Slot& slot, std::int64_t lowest) {
+    if (const auto number = slot.choice ? number_in(*slot.choice) : std::nullopt) return *number;
+    std::string name = slot.choice.value_or(slot.default_name);
+    while (!slot.choice && named_.contains(name)) name += "_";
     if (!named_.contains(name)) {
-      const Sym symbol = symbols_.symbol(name, lowest, highest);
+      const Sym symbol = program_.symbols->symbol(name, lowest);
       named_.emplace(name, symbol);
-      bindings_.emplace(symbol.expr()->id, symbol);
+      program_.bindings.emplace(symbol.expr()->id, symbol);
     }
     return named_.at(name);
   }
 
-  Sym settle(const Slot& slot, Sym recorded) {
-    if (const std::optional<Sym> settled = substitute(recorded, bindings_)) {
-      if (slot.choice == nullptr || *slot.choice == settled->text()) return *settled;
-      if (recorded.known()) {
-        refuse(slot.place, " is fixed at ", recorded.value(), " in this program and cannot be ", *slot.choice,
+  Sym settle(const Slot& slot) {
+    if (slot.dynamic == nullptr) {
+      if (!*slot.size) return chosen(slot, 0);
+      if (slot.choice && *slot.choice != (*slot.size)->text()) {
+        refuse(slot.place, " is fixed at ", (*slot.size)->text(), " in this program and cannot be ", *slot.choice,
                "; export it from PyTorch with that size, or with dynamic_shapes");
       }
-      if (as_atom(*settled) == nullptr && !settled->known() && !number_in(*slot.choice)) {
-        return bindings_[recorded.expr()->id] = chosen(slot, settled->lowest(), settled->highest(), {});
-      }
-      refuse(slot.place, " follows from other sizes in this program: it is ", settled->text(), ", not ", *slot.choice);
+      return **slot.size;
     }
-    const Atom* atom = as_atom(recorded);
-    const Sym size = chosen(slot, recorded.lowest(), recorded.highest(), atom != nullptr ? atom->name : "");
-    bindings_[recorded.expr()->id] = size;
-    if (atom == nullptr) solve(slot, recorded, size);
+    const std::optional<Sym> settled = substitute(slot.form(), own_to_final_);
+    if (settled && (!slot.choice || *slot.choice == settled->text())) return *settled;
+    const Sym size = chosen(slot, slot.dynamic->lowest);
+    if (!settled) solve(slot.form(), size, own_to_final_);
     return size;
   }
 
-  /// Binds the one symbol that is still open in `recorded`, if that is a multiple of it plus something settled.
-  void solve(const Slot& slot, Sym recorded, Sym size) {
-    for (const auto& [monomial, factor] : recorded.expr()->terms) {
-      if (monomial.size() != 1 || symbols_.atom(monomial.front()).kind != Atom::Kind::symbol) continue;
-      const Sym root = symbols_.of_atom(monomial.front());
-      const std::optional<Sym> rest = substitute(recorded - root * factor, bindings_);
-      if (bindings_.contains(root.expr()->id) || !rest) continue;
-      if (const Sym left_over = mod(size - *rest, factor); left_over.known() && left_over != 0) {
-        refuse(slot.place, " has the form ", recorded.text(), " in this program, and ", size.text(), " does not");
-      }
-      bindings_[root.expr()->id] = floor_div(size - *rest, factor);
-      return;
+  /// Sizes that share a symbol, or follow from others, are compared when the model runs, unless an operator does that.
+  void note_equal_sizes() {
+    std::map<const Expr*, std::set<std::size_t>> groups;
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      const Slot& slot = slots_[i];
+      const Sym size = **slot.size;
+      if (size.known() || program_.values[program_.inputs[slot.input].value].type.kind == OPW_SIZE) continue;
+      std::set<std::size_t>& checked = groups[size.expr()];
+      const bool gives_the_symbol = checked.empty() && is_symbol(size);
+      if (!checked.insert(slot.dynamic != nullptr ? slot.dynamic->group : slots_.size() + i).second || gives_the_symbol)
+        continue;
+      Condition condition =
+          slot.is_tied() ? *slot.dynamic->tie : Condition{.reason = "both sizes were given that name"};
+      condition.text = cat(program_.inputs[slot.input].name, ".shape[", slot.axis, "] == ", formula_of(size).text());
+      condition.formula = truth(true);
+      program_.equal_sizes.push_back({slot.input, slot.axis, size, std::move(condition)});
     }
   }
 
-  Symbols& symbols_;
-  Bindings& bindings_;
+  /// `condition` in the final sizes. Throws Stop if they break it.
+  [[nodiscard]] Formula settled(const Condition& condition, std::string_view who) const {
+    Formula formula = truth(false);
+    try {
+      formula = replace(condition.formula, own_to_final_);
+    } catch (const Decline& decline) {
+      refuse("--shape: with these sizes ", decline.what(), ", in ", condition.formula.text());
+    }
+    if (formula != truth(false)) return formula;
+    const std::string place = describe(condition.location);
+    refuse("--shape: ", who, " valid only where ", condition.formula.text(), ", which these sizes break",
+           place.empty() ? "" : cat(" (", place, ")"), condition.reason.empty() ? "" : ": ", condition.reason,
+           "; choose other sizes, or capture the model with an example of these");
+  }
+
+  void state_conditions() {
+    std::vector<Condition> conditions = analysis_.conditions;
+    for (const InputSize& size : analysis_.sizes) {
+      if (size.tie) conditions.push_back(*size.tie);
+    }
+    for (Condition& condition : conditions) {
+      condition.formula = settled(condition, "the model is");
+      condition.text = condition.formula.text();
+      if (condition.formula != truth(true)) program_.conditions.push_back(std::move(condition));
+    }
+    for (const Condition& demand : analysis_.preconditions)
+      std::ignore = settled(demand, "an operator of the program is");
+    for (const Formula& comparison : analysis_.comparisons) {
+      try {
+        const Formula formula = replace(comparison, own_to_final_);
+        if (!symbols_in(formula).empty()) program_.comparisons.push_back(formula);
+      } catch (const Decline&) {
+        continue;  // it has no value at these sizes
+      }
+    }
+  }
+
+  Program& program_;
+  const SizeAnalysis& analysis_;
+  std::vector<Slot> slots_;
+  Bindings own_to_final_;
   std::map<std::string, Sym> named_;
 };
 
@@ -155,76 +227,42 @@ void complete_type(RecordedType& type, const ProgramInput& input, const Program&
   }
 }
 
-/// States every recorded size in the inputs' own, so that traits and patterns can compare any two.
-void apply_bindings(Program& program) {
-  std::map<const Expr*, Sym> settled;
-  const auto apply = [&](std::optional<Sym>& size) {
-    if (!size || size->known()) return;
-    const auto [found, is_new] = settled.try_emplace(size->expr());
-    if (is_new) found->second = substitute(*size, program.bindings).value_or(*size);
-    size = found->second;
-  };
-  for (SourceValue& value : program.values) {
-    if (value.type.shape) std::ranges::for_each(*value.type.shape, apply);
-    if (value.type.strides) std::ranges::for_each(*value.type.strides, apply);
-    apply(value.type.offset);
-    apply(value.type.value);
-  }
-}
-
-/// PyTorch traces as if no size, of an input or further in, were 0 or 1, and notes that among its assumptions. The
-/// graph holds for such sizes too, so they are no reason to refuse a batch of 1.
-bool excludes_only_tiny_sizes(std::string_view assumption) {
-  constexpr auto endings = std::to_array<std::string_view>({" != 0", " != 1", " > 1", " >= 2"});
-  const bool ends_so = std::ranges::any_of(endings, [&](std::string_view end) { return assumption.ends_with(end); });
-  return (ends_so || assumption.starts_with("2 <= ")) && assumption.find('%') == std::string_view::npos;
-}
-
-/// Such as `max(1, w) < max(1, w)*max(1, h)` and `(1 % (8*n)) != 0`, from ordering strides and simplifying sizes.
-bool compares_strides(std::string_view assumption) {
-  const bool orders =
-      assumption.find(" < ") != std::string_view::npos && assumption.find(")*") != std::string_view::npos;
-  return orders || assumption.starts_with("(1 % ") || assumption.starts_with("(2 % ");
-}
-
-void check_assumptions(const Program& program, bool sizes_chosen, std::vector<Problem>& problems) {
-  for (const std::string& assumption : program.assumptions) {
-    const std::optional<bool> verdict = holds(assumption, program);
-    if (verdict == true) continue;
-    const bool broken = verdict == false && sizes_chosen;
-    if (broken && !excludes_only_tiny_sizes(assumption) && !compares_strides(assumption)) {
-      refuse("--shape: the program assumes ", assumption, ", which these sizes break");
-    }
-    problems.push_back({.id = Diagnostic::shape_assumption,
-                        .severity = Severity::warning,
-                        .message = cat("the program assumes ", assumption,
-                                       broken ? ", which these sizes break; check the result with --verify-data"
-                                              : ", which the ONNX model cannot enforce")});
-  }
-}
-
 }  // namespace
 
-void settle_inputs(Program& program, const Config& config, std::vector<Problem>& problems) {
+void settle_inputs(Program& program, const Config& config, const SizeAnalysis& analysis,
+                   std::vector<Problem>& problems) {
   const auto shapes = by_input(config.shapes, program, "--shape");
   const auto dtypes = by_input(config.dtypes, program, "--dtype");
   std::vector<Slot> slots;
+  auto dynamic = analysis.sizes.begin();
   for (std::size_t i = 0; i < program.inputs.size(); ++i) {
     const ProgramInput& input = program.inputs[i];
     RecordedType& type = program.values[input.value].type;
     complete_type(type, input, program, shapes[i], dtypes[i]);
-    const auto choice = [&](std::size_t axis) { return shapes[i] != nullptr ? &(*shapes[i])[axis] : nullptr; };
+    const auto add = [&](std::size_t axis, std::string place, std::string name, std::optional<Sym>& size) {
+      slots.push_back({i, axis, std::move(place), std::move(name), &size});
+      if (shapes[i] != nullptr) slots.back().choice = (*shapes[i])[axis];
+      if (dynamic != analysis.sizes.end() && dynamic->input == i && dynamic->axis == axis)
+        slots.back().dynamic = &*dynamic++;
+    };
     if (type.kind == OPW_SIZE && (type.value || shapes[i] != nullptr)) {
-      slots.push_back({cat("the input '", input.name, "'"), input.name, &type.value, choice(0)});
+      add(0, cat("the input '", input.name, "'"), input.name, type.value);
     }
     for (std::size_t axis = 0; type.kind != OPW_SIZE && type.shape && axis < type.shape->size(); ++axis) {
-      slots.push_back({cat("size ", axis, " of the input '", input.name, "'"), cat(input.name, "_dim", axis),
-                       &(*type.shape)[axis], choice(axis)});
+      add(axis, cat("size ", axis, " of the input '", input.name, "'"), cat(input.name, "_dim", axis),
+          (*type.shape)[axis]);
     }
   }
-  SizeSettler(program).run(std::move(slots));
+  SizeSettler(program, analysis, std::move(slots)).run();
   apply_bindings(program);
-  check_assumptions(program, !config.shapes.empty(), problems);
+  std::erase_if(program.blocks.front().nodes,
+                [&](const SourceNode& node) { return analysis.assertions.contains(node.number); });
+  for (const std::string& statement : analysis.unreadable) {
+    problems.push_back({.id = Diagnostic::shape_assumption,
+                        .severity = Severity::warning,
+                        .message = cat("the program assumes ", statement, ", which the ONNX model cannot check")});
+  }
+  program.assumptions = {};
 }
 
 }  // namespace opweave::core

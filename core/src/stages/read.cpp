@@ -7,6 +7,7 @@ namespace opweave::core {
 namespace {
 
 constexpr std::size_t most_nodes = 1'000'000;
+constexpr std::size_t most_guards = 10'000;
 constexpr std::size_t deepest_block = 64;
 constexpr std::size_t highest_rank = 64;
 
@@ -123,7 +124,10 @@ class Reading final : private Draft, public opw_context {
 
   Datum source_symbol(std::string_view name, std::int64_t lowest, std::int64_t highest) override {
     if (lowest > highest) throw Fault(cat("the size ", name, " has an empty range"));
-    return size_datum(symbols.symbol(std::string(name), lowest, highest));
+    const Sym symbol = symbols.symbol(std::string(name), -unbounded);
+    ranges_.emplace(symbol.expr(), draft.assumptions.ranges.size());
+    draft.assumptions.ranges.push_back({symbol, lowest, highest, std::nullopt});
+    return size_datum(symbol);
   }
 
   std::int64_t source_storage(const opw_storage& storage) override {
@@ -151,6 +155,7 @@ class Reading final : private Draft, public opw_context {
     added.op = arena.copy(description.op);
     added.name = arena.copy(description.name != nullptr ? description.name : "");
     added.metadata = kept(description.metadata);
+    added.number = node_count_;
     const Data arguments = items_of(kept(description.arguments));
     for (std::size_t i = 0; i + 1 < arguments.size(); i += 2)
       added.arguments.push_back({text_of(arguments[i]), arguments[i + 1]});
@@ -188,13 +193,13 @@ class Reading final : private Draft, public opw_context {
         draft.updates.push_back({checked_id(other), kept(value)});
         return;
       case OPW_ROLE_EXAMPLE:
+        if (other.kind == OPW_SIZE) return set_example(size_of(other, symbols), value);
         for (ProgramInput& input : draft.inputs) {
           if (input.value == checked_id(other)) input.example = kept(value);
         }
         return;
       case OPW_ROLE_ASSUMPTION:
-        draft.assumptions.emplace_back(name);
-        return;
+        return add_guard(name, value, other);
       case OPW_ROLE_METADATA:
         draft.metadata.emplace_back(name, text_of(value));
         return;
@@ -204,6 +209,23 @@ class Reading final : private Draft, public opw_context {
   }
 
  private:
+  void set_example(Sym symbol, const Datum& value) {
+    const auto found = ranges_.find(symbol.expr());
+    if (found == ranges_.end() || value.kind != OPW_INT)
+      throw Fault("an example for a size needs a symbol and a number");
+    draft.assumptions.ranges[found->second].example = value.as.i;
+  }
+
+  void add_guard(std::string_view text, const Datum& from_user_code, const Datum& place) {
+    if (draft.assumptions.guards.size() == most_guards) {
+      throw Stop(Diagnostic::limit_exceeded, cat("the program has more than ", most_guards, " guards"));
+    }
+    SourceNode located;
+    located.metadata = kept(place);
+    const auto known = from_user_code.kind == OPW_BOOL ? std::optional(from_user_code.as.i != 0) : std::nullopt;
+    draft.assumptions.guards.push_back({std::string(text), known, located.location()});
+  }
+
   [[nodiscard]] SourceId checked_id(const Datum& value) const {
     std::ignore = source(value);
     return id_of(value);
@@ -226,6 +248,7 @@ class Reading final : private Draft, public opw_context {
   std::vector<StoragePtr> storages_;
   std::vector<std::size_t> open_{0};
   std::size_t node_count_ = 0;
+  std::map<const Expr*, std::size_t> ranges_;  ///< the place of each symbol's range
 };
 
 }  // namespace

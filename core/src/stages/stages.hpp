@@ -5,6 +5,7 @@
 
 #include "plugins/registry.hpp"
 #include "source/program.hpp"
+#include "stages/input_sizes.hpp"
 
 namespace opweave::core {
 
@@ -12,7 +13,8 @@ namespace opweave::core {
 Program read_program(const Registry& registry, std::shared_ptr<const Input> input, const Config& config);
 
 /// Gives every input its final type: the recorded one, with the sizes and dtypes that the config fixes or names.
-void settle_inputs(Program& program, const Config& config, std::vector<Problem>& problems);
+void settle_inputs(Program& program, const Config& config, const SizeAnalysis& analysis,
+                   std::vector<Problem>& problems);
 
 /// Removes writes and aliases, and inlines the blocks that are merely applied. What the program leaves in its inputs
 /// and weights becomes its updates.

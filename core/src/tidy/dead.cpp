@@ -45,6 +45,7 @@ void drop_dead(Graph& graph, Marks& live) {
   std::vector<Node*> kept;
   for (auto next = graph.nodes.rbegin(); next != graph.nodes.rend(); ++next) {
     Node& node = **next;
+    if (node.checks) live[node.outputs.front()->id] = true;
     if (!any_marked(node.outputs, live)) continue;
     if (node.outputs.size() > 1) drop_outputs(node, live);
     for_each_subgraph(node, [&](Graph& inner) { drop_dead(inner, live); });

@@ -89,7 +89,7 @@ class Folder {
 
   void visit(const Node& node) {
     const auto is_known = [&](const Value* input) { return is_stored(input) || results_.contains(input); };
-    if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_known)) return;
+    if (node.checks || node.inputs.empty() || !std::ranges::all_of(node.inputs, is_known)) return;
     const bool lazy = is_lazy(node);
     std::vector<TensorPtr> inputs;
     Result common;

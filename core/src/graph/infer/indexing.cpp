@@ -8,6 +8,11 @@ void gather(const Inference& in) {
   const Dims* indices = in.dims(1);
   if (indices == nullptr) return;
   Dims result = in.first();
+  if (const std::optional<Sym> index = in.facts != nullptr ? in.element(1) : std::nullopt) {
+    const Sym length = result[in.axis(0, result.size())];
+    in.needs(*index, Formula::Op::less, length);
+    in.needs(0 - length, Formula::Op::less_or_equal, *index);
+  }
   const auto at = result.erase(result.begin() + static_cast<std::ptrdiff_t>(in.axis(0, result.size())));
   result.insert(at, indices->begin(), indices->end());
   in.set(std::move(result));
@@ -41,7 +46,7 @@ bool is_filled_with_nonzero(const Value& value) {
 void non_zero(const Inference& in) {
   const Dims* dims = in.dims(0);
   if (dims == nullptr || dims->empty()) return in.set(in.unknowns(2));  // runtimes disagree on rank 0
-  in.set({std::ssize(*dims), is_filled_with_nonzero(*in.node.inputs[0]) ? product(*dims) : in.unknown()});
+  in.set({std::ssize(*dims), is_filled_with_nonzero(*in.node.inputs[0]) ? product(*dims) : in.up_to(product(*dims))});
 }
 
 /// The input with `count` positions along the node's axis; or, with no axis, that many of its elements.
@@ -53,13 +58,17 @@ void set_selection(const Inference& in, Sym count) {
   in.set(std::move(result));
 }
 
+/// How many positions the node chooses from.
+Sym candidates(const Inference& in) {
+  const Dims* dims = in.dims(0);
+  if (dims == nullptr) return in.unknown();
+  return in.node.attribute<std::int64_t>("axis") != nullptr ? (*dims)[in.axis(0, dims->size())] : product(*dims);
+}
+
 void unique(const Inference& in) {
-  const Sym count = in.unknown();
+  const Sym all = candidates(in);
+  const Sym count = in.up_to(all);
   set_selection(in, count);
-  Sym all = in.unknown();
-  if (const Dims* dims = in.dims(0)) {
-    all = in.node.attribute<std::int64_t>("axis") != nullptr ? (*dims)[in.axis(0, dims->size())] : product(*dims);
-  }
   in.set({count}, 1);
   in.set({all}, 2);
   in.set({count}, 3);
@@ -78,7 +87,10 @@ void one_hot(const Inference& in) {
 void top_k(const Inference& in) {
   Dims result = in.first();
   const auto* k = in.node.attribute<std::int64_t>("k");
-  result[in.axis(-1, result.size())] = k != nullptr ? Sym(*k) : in.or_unknown(in.element(1));
+  Sym& length = result[in.axis(-1, result.size())];
+  const Sym count = k != nullptr ? Sym(*k) : in.or_unknown(in.element(1));
+  in.needs(count, Formula::Op::less_or_equal, length);
+  length = count;
   in.set(result, 0);
   in.set(result, 1);
 }
@@ -90,7 +102,7 @@ void add_indexing(Handlers& handlers) {
   handlers.always({"GatherElements"}, gather_elements);
   handlers.ranked({"GatherND"}, gather_nd);
   handlers.always({"NonZero"}, non_zero);
-  handlers.always({"Compress"}, [](const Inference& in) { set_selection(in, in.unknown()); });
+  handlers.always({"Compress"}, [](const Inference& in) { set_selection(in, in.up_to(candidates(in))); });
   handlers.always({"Unique"}, unique);
   handlers.ranked({"OneHot"}, one_hot);
   handlers.ranked({"TopK"}, top_k);

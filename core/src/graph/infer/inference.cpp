@@ -46,8 +46,14 @@ Dims Inference::unknowns(std::size_t count) const {
   return result;
 }
 
+void Inference::note(SizeFact::Kind kind, Sym a, Formula::Op comparison, Sym b) const {
+  if (facts != nullptr && a != b)
+    facts->push_back({kind, {.op = comparison, .operands = {formula_of(a), formula_of(b)}}});
+}
+
 Sym Inference::same(Sym a, Sym b) const {
   if (a == b) return a;
+  needs(a, Formula::Op::equal, b);
   if (a.known() && b.known()) fail(cat("needs the sizes ", a.value(), " and ", b.value(), " to be equal"));
   const Atom* atom = a.known() ? nullptr : as_atom(a);
   const bool nameless = atom != nullptr && atom->kind == Atom::Kind::symbol && atom->name.empty();
@@ -57,12 +63,8 @@ Sym Inference::same(Sym a, Sym b) const {
 Sym Inference::broadcast(Sym a, Sym b) const {
   if (a == b || b == 1) return a;
   if (a == 1) return b;
-  const auto never_one = [](Sym size) { return size.known() || size.lowest() > 1; };
-  if (never_one(a) && never_one(b)) return same(a, b);
-  if (never_one(a)) return a;
-  if (never_one(b)) return b;
-  // 0 against 1 gives 0, so the larger one wins only among sizes that cannot be 0.
-  return a.lowest() > 0 && b.lowest() > 0 ? max(a, b) : unknown();
+  note(SizeFact::Kind::broadcast, a, Formula::Op::equal, b);
+  return a.known() && b.known() ? same(a, b) : core::broadcast(a, b);
 }
 
 Dims Inference::broadcast(const Dims& a, const Dims& b) const {

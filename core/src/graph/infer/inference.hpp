@@ -15,6 +15,7 @@ struct Inference {
   Node& node;
   Symbols& symbols;
   int since;  ///< the version of the operator's form
+  std::vector<SizeFact>* facts = nullptr;
 
   /// Null if the input is left out or its rank is unknown.
   [[nodiscard]] const Dims* dims(std::size_t input) const;
@@ -32,6 +33,11 @@ struct Inference {
   [[nodiscard]] Sym unknown() const { return symbols.unknown(); }
   [[nodiscard]] Sym or_unknown(std::optional<Sym> size) const { return size ? *size : unknown(); }
   [[nodiscard]] Dims unknowns(std::size_t count) const;
+  /// A size that depends on the data, and is at most `most`.
+  [[nodiscard]] Sym up_to(Sym most) const { return symbols.symbol({}, 0, most.highest()); }
+  /// The node fails unless the comparison holds.
+  void needs(Sym a, Formula::Op comparison, Sym b) const { note(SizeFact::Kind::enforced, a, comparison, b); }
+  void note(SizeFact::Kind kind, Sym a, Formula::Op comparison, Sym b) const;
   /// The more telling of two sizes that must be equal.
   [[nodiscard]] Sym same(Sym a, Sym b) const;
   [[nodiscard]] Sym broadcast(Sym a, Sym b) const;

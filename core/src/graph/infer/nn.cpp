@@ -44,7 +44,10 @@ Sym positions(const Inference& in, Sym length, const Window& window) {
 
 Dims slide(const Inference& in, Dims dims, const Dims& kernel) {
   const auto windows = windows_of(in, kernel);
-  for (std::size_t i = 0; i < windows.size(); ++i) dims[i + 2] = positions(in, dims[i + 2], windows[i]);
+  for (std::size_t i = 0; i < windows.size(); ++i) {
+    dims[i + 2] = positions(in, dims[i + 2], windows[i]);
+    in.needs(1, Formula::Op::less_or_equal, dims[i + 2]);
+  }
   return dims;
 }
 

@@ -36,6 +36,7 @@ void reshape(const Inference& in) {
   if (from != nullptr && fixed(*from) && fixed(*shape) && product(*from) != product(*shape)) {
     in.fail("changes the number of elements");
   }
+  if (from != nullptr && in.facts != nullptr) in.needs(product(*from), Formula::Op::equal, product(*shape));
   in.set(std::move(*shape));
 }
 
@@ -139,7 +140,8 @@ void concat(const Inference& in) {
   Dims result = in.of_rank(0, rank);
   for (std::size_t part = 1; part < in.node.inputs.size(); ++part) {
     const Dims dims = in.of_rank(part, rank);
-    for (std::size_t i = 0; i < rank; ++i) result[i] = i == axis ? result[i] + dims[i] : in.same(result[i], dims[i]);
+    for (std::size_t i = 0; i < rank; ++i)
+      result[i] = i == axis ? in.symbols.shortened(result[i] + dims[i]) : in.same(result[i], dims[i]);
   }
   in.set(std::move(result));
 }
@@ -159,7 +161,11 @@ void split(const Inference& in) {
   if (!sizes) sizes = in.unknowns(count);
   if (sizes->size() != count) in.fail("needs one size for each output");
   Sym total = 0;
-  for (const Sym size : *sizes) total = total + size;
+  for (const Sym size : *sizes) {
+    in.needs(0, Formula::Op::less_or_equal, size);
+    total = total + size;
+  }
+  in.needs(total, Formula::Op::equal, dims[axis]);
   if (total.known() && dims[axis].known() && total != dims[axis]) in.fail("has sizes that do not add up");
   for (std::size_t i = 0; i < count; ++i) {
     dims[axis] = (*sizes)[i];

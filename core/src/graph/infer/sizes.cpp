@@ -1,5 +1,6 @@
 // Follows symbolic sizes through the small int64 tensors that shape arithmetic is made of.
 #include <algorithm>
+#include <cmath>
 
 #include "graph/infer/inference.hpp"
 
@@ -7,6 +8,25 @@ namespace opweave::core::infer {
 namespace {
 
 constexpr std::int64_t most_sizes = 64;
+
+/// A bound on the absolute value, if no tensor is longer than 2^31. A number from the data may be anything.
+double magnitude_of(Sym size) {
+  if (size.known()) return std::abs(static_cast<double>(size.value()));
+  double sum = 0;
+  for (const auto& [monomial, coefficient] : size.expr()->terms) {
+    double term = std::abs(static_cast<double>(coefficient));
+    for (const std::uint32_t index : monomial) {
+      const Atom& atom = size.expr()->pool->atom(index);
+      const double of_symbol = atom.lowest < 0 ? 0x1p63 : std::min(0x1p31, static_cast<double>(atom.highest));
+      term *= atom.kind == Atom::Kind::symbol ? of_symbol : std::max(magnitude_of(atom.a), magnitude_of(atom.b));
+    }
+    sum += term;
+  }
+  return sum;
+}
+
+/// Arithmetic on int64 tensors wraps around, and that on sizes does not.
+bool may_wrap(Sym size) { return !size.known() && magnitude_of(size) >= 0x1p63; }
 
 std::optional<Sym> combine(const Node& node, Sym a, Sym b) {
   if (node.op == "Add") return a + b;
@@ -28,7 +48,7 @@ std::optional<Dims> arithmetic(const Node& node, const Dims& a, std::size_t coun
   Dims result;
   for (std::size_t i = 0; i < count; ++i) {
     const auto size = combine(node, a[i % a.size()], (*b)[i % b->size()]);
-    if (!size) return std::nullopt;
+    if (!size || may_wrap(*size)) return std::nullopt;
     result.push_back(*size);
   }
   return result;
@@ -75,7 +95,8 @@ std::optional<Dims> sizes_of_result(const Node& node, std::size_t count) {
     for (Sym& size : *first) size = 0 - size;
     return first;
   }
-  if (op == "ReduceProd" && count == 1) return Dims{product(*first)};
+  if (op == "ReduceProd" && count == 1)
+    return may_wrap(product(*first)) ? std::nullopt : std::optional(Dims{product(*first)});
   if (node.inputs[0]->rank() == 1) {
     if (op == "Gather") return gathered(node, *first);
     if (op == "Slice") return sliced(node, *first);

@@ -1,0 +1,36 @@
+// The guards that a program's operators would raise by themselves when PyTorch captures them.
+#pragma once
+
+#include "stages/samples.hpp"
+
+namespace opweave::core {
+
+class OperatorGuards {
+ public:
+  /// The recorded types of `program` are in the inputs' own symbols, as `facts` are.
+  OperatorGuards(const Program& program, const std::vector<SizeFact>& facts);
+
+  /// Whether one of them is the same as `guard`, or as its opposite, at all of `samples`. False unless `guard` turns.
+  [[nodiscard]] bool explain(const Formula& guard, const std::vector<Sample*>& samples) const;
+
+ private:
+  struct Comparison {
+    Sym left;
+    Formula::Op op;
+    Sym right;
+    bool of_remainder = false;  ///< it is `left % right` that is compared, with 0
+
+    [[nodiscard]] std::optional<bool> at(const Point& point) const;
+  };
+
+  void add(const Comparison& comparison);
+  void add_orders(Sym a, Sym b);
+  void add_fact(const Formula& formula);
+  void add_layout(const Dims& shape, const Dims& strides);
+  void add_reshape(const Dims& from, const Dims& to);
+
+  std::vector<Comparison> comparisons_;
+  std::set<std::vector<std::int64_t>> seen_;
+};
+
+}  // namespace opweave::core
