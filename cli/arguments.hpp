@@ -31,6 +31,12 @@ struct Arguments {
   std::vector<std::string> unknown;
   /// What else is wrong, if anything.
   std::string mistake;
+
+  /// The last value of a flag, or "".
+  [[nodiscard]] std::string last(const std::string& key) const {
+    const auto found = values.find(key);
+    return found == values.end() ? "" : found->second.back();
+  }
 };
 
 /// With no command on the line, `command` is the number of commands.

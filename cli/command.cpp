@@ -9,10 +9,7 @@
 
 namespace opweave::cli {
 
-std::string Invocation::value(const std::string& key) const {
-  const auto found = arguments.values.find(key);
-  return found == arguments.values.end() ? "" : found->second.back();
-}
+std::string Invocation::value(const std::string& key) const { return arguments.last(key); }
 
 bool Invocation::json() const { return value("json") == "true"; }
 

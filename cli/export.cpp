@@ -1,8 +1,14 @@
 // opweave export
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+
 #include "command.hpp"
 #include "interruption.hpp"
 #include "report/escape.hpp"
 #include "report/json.hpp"
+#include "report/paths.hpp"
 #include "support/text.hpp"
 
 namespace opweave::cli {
@@ -18,10 +24,35 @@ std::string summary_of(const Report& report, const fs::path& output) {
              core::size_text(report.bytes), ", profile ", report.profile);
 }
 
+/// The JSON would be mixed into such a file, or be lost when that is replaced.
+void refuse_standard_output(const fs::path& path) {
+  struct stat file{};
+  struct stat out{};
+  if (::stat(path.c_str(), &file) == 0 && ::fstat(STDOUT_FILENO, &out) == 0 && !S_ISCHR(file.st_mode) &&
+      file.st_dev == out.st_dev && file.st_ino == out.st_ino) {
+    throw ConfigError(cat("--json prints to standard output, and that is also ", path.string()));
+  }
+}
+
+/// Once the model is in place, the export has succeeded.
+void print_json(const Report& report, const Config& config, Console& console) {
+  try {
+    print(core::json_of(core::without_absolute_paths(report, config)).document());
+  } catch (const std::system_error& error) {
+    console.show(
+        std::vector{Problem{.id = Diagnostic::write_failed, .severity = Severity::warning, .message = error.what()}});
+  }
+}
+
 Status run(const Invocation& invocation) {
   const fs::path model = invocation.value("model");
-  const Config& config = invocation.config;
-  const fs::path output = config.output.empty() ? fs::path(model).replace_extension(".onnx") : config.output;
+  Config config = invocation.config;
+  if (config.output.empty()) config.output = fs::path(model).replace_extension(".onnx");
+  const fs::path& output = config.output;
+  if (invocation.json()) {
+    refuse_standard_output(output);
+    for (const fs::path& report : config.reports) refuse_standard_output(report);
+  }
 
   Console& console = invocation.console;
   const Exporter exporter(Catalog::discover(config), config);
@@ -34,7 +65,7 @@ Status run(const Invocation& invocation) {
 
   console.show(report);
   if (report.ok()) console.info(summary_of(report, output));
-  if (invocation.json()) print(core::json_of(report).document());
+  if (invocation.json()) print_json(report, config, console);
   resume_interruption();
   return status_of(report.problems);
 }

@@ -1,4 +1,7 @@
 // The opweave command: turns the flags into a Config, and runs a subcommand.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <system_error>
 
@@ -41,6 +44,12 @@ std::string mistake_in(const Arguments& arguments, const std::vector<Syntax>& co
     if (arguments.unknown.empty()) return "name a command: " + core::join(known, ", ");
     return cat("unknown command '", arguments.unknown[0], "'", core::suggestion(arguments.unknown[0], known));
   }
+  for (const char* key : {"json", "verbose", "quiet"}) {
+    const std::string value = arguments.last(key);
+    if (!value.empty() && value != "true" && value != "false") {
+      return cat("--", key, ": '", value, "' is neither true nor false");
+    }
+  }
   if (arguments.unknown.empty()) return arguments.mistake;
   const std::string& word = arguments.unknown[0];
   if (!word.starts_with('-')) return cat("unexpected argument '", word, "'");
@@ -63,11 +72,19 @@ Config config_of(const Arguments& arguments) {
 }
 
 Verbosity verbosity_of(const Arguments& arguments) {
-  if (arguments.values.contains("quiet")) return Verbosity::quiet;
-  return arguments.values.contains("verbose") ? Verbosity::verbose : Verbosity::normal;
+  if (arguments.last("quiet") == "true") return Verbosity::quiet;
+  return arguments.last("verbose") == "true" ? Verbosity::verbose : Verbosity::normal;
+}
+
+/// A file that is opened later would take the number of a closed stream, and get the messages written into it.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
 }
 
 Status run(int argc, const char* const* argv) {
+  occupy_closed_streams();
   const std::vector<Command> commands = all_commands();
   std::vector<Syntax> syntaxes;
   syntaxes.reserve(commands.size());

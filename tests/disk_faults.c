@@ -28,5 +28,5 @@ int fallocate(int file, int mode, off_t offset, off_t size) { return WRAP(true, 
 ssize_t pwrite(int file, const void* bytes, size_t size, off_t at) { return WRAP(true, pwrite, file, bytes, size, at); }
 int link(const char* from, const char* to) { return WRAP(true, link, from, to); }
 int linkat(int a, const char* from, int b, const char* to, int how) { return WRAP(true, linkat, a, from, b, to, how); }
-int rename(const char* from, const char* to) { return WRAP(false, rename, from, to); }
+int rename(const char* from, const char* to) { return WRAP(true, rename, from, to); }
 int unlink(const char* path) { return WRAP(false, unlink, path); }

@@ -14,6 +14,7 @@ import pytest
 import torch
 from sarif import loader
 
+from archives import Graph
 from helpers import EXAMPLE, ROOT, pack, run
 
 # Of sarif-schema-2.1.0.json as OASIS publishes it, written with sorted keys.
@@ -67,7 +68,7 @@ def test_a_clean_export(sarif):
 
 
 def test_a_refused_export(sarif, unsupported):
-    results = sarif(unsupported, status=1)["results"]
+    results = sarif(unsupported, "--report-paths", status=1)["results"]
     assert [(result["ruleId"], result["level"]) for result in results] == [("OW006", "error")] * 4
     (place,) = results[0]["locations"]
     assert place["physicalLocation"]["artifactLocation"]["uri"] == (ROOT / "tests/conftest.py").as_uri()
@@ -126,6 +127,42 @@ def test_the_authors_paths_stay_out_of_the_model_unless_asked_for(activations, o
     assert b".py" not in out.read_bytes()
     run("export", activations["relu"], "-o", out, "--source-lines")
     assert str(ROOT).encode() in out.read_bytes()
+
+
+@pytest.mark.parametrize("inside", [True, False], ids=["from the project", "from elsewhere"])
+def test_no_form_holds_an_absolute_path(unsupported, tmp_path, inside):
+    folder = tmp_path / "Jane Doe's files"
+    folder.mkdir()
+    (folder / "text.so").write_text("not a library")
+    reports = [folder / "r.html", folder / "r.sarif"]
+    flags = ["--json", "--detailed-report", "--plugin-dir", folder, *(f"--report={path}" for path in reports)]
+    for model, output in ((unsupported, "m.onnx"), (EXAMPLE, "absent/m.onnx"), (folder / "absent.pt2", "m.onnx")):
+        done = run("export", model, "-o", folder / output, *flags, status=1, cwd=ROOT if inside else "/")
+        assert str(folder) in done.stderr
+        for text in (done.stdout, *(path.read_text() for path in reports)):
+            assert "text.so" in text
+            assert not re.search("|".join(["Jane", "Doe", tmp_path.name, re.escape(str(ROOT)[1:]), "file:/"]), text)
+        if model == unsupported:
+            file = json.loads(done.stdout)["problems"][-1]["location"]["file"]
+            assert file == ("tests/conftest.py" if inside else "conftest.py")
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [
+        (r"C:\Users\Jane Doe\net.py", "net.py"),
+        (r"\\server\jane\net.py", "net.py"),
+        ("/home/jane/venv/lib/site-packages/timm/net.py", "timm/net.py"),
+    ],
+)
+def test_paths_from_another_machine(tmp_path, out, path, shown):
+    graph = Graph()
+    y = graph.node("aten.relu.default", [2], {"self": graph.input("x", [2])})
+    code = "y = f(x /2, x // 2, '/home/jane/my data/a.npy')"
+    graph.graph["nodes"][0]["metadata"]["stack_trace"] = f'File "{path}", line 3, in forward\n  {code}'
+    done = run("export", graph.save(tmp_path / "m.pt2", y), "-o", out, "--json", "--detailed-report")
+    location = json.loads(done.stdout)["dispatches"][0]["location"]
+    assert (location["file"], location["code"]) == (shown, "y = f(x /2, x // 2, 'a.npy')")
 
 
 class Page(HTMLParser):

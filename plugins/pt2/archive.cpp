@@ -1,6 +1,7 @@
 #include "archive.hpp"
 
 #include "enums.hpp"
+#include "host_copy.hpp"
 
 namespace opweave::pt2 {
 namespace {
@@ -48,17 +49,37 @@ Ints fixed_sizes(const Json& list) {
   return sizes;
 }
 
-SavedTensor raw_tensor(const Zip& zip, const std::string& folder, const Json& entry, const std::string& what) {
+WeightLayout layout_of(const Json& meta) {
+  return {dtype_of_number(meta["dtype"].integer()), fixed_sizes(meta["sizes"]), fixed_sizes(meta["strides"]),
+          meta["storage_offset"]["as_int"].integer()};
+}
+
+/// `sharing` has the table's entries for the same member.
+SavedTensor raw_tensor(const Zip& zip, const std::string& folder, const Json& entry, const std::vector<Json>& sharing,
+                       const std::string& what) {
   const std::optional<Json> meta = entry.find("tensor_meta");
   if (!meta) fail(what + " is not a tensor");
   if (const auto pickled = entry.find("use_pickle"); pickled && pickled->truth()) refuse_subclass(what);
   if ((*meta)["layout"].integer() != strided_layout) refuse_sparse(what);
   const Member* member = zip.find(folder + std::string(entry["path_name"].text()));
   if (member == nullptr) refuse_missing(what);
-  WeightLayout layout{dtype_of_number((*meta)["dtype"].integer()), fixed_sizes((*meta)["sizes"]),
-                      fixed_sizes((*meta)["strides"]), (*meta)["storage_offset"]["as_int"].integer()};
+  WeightLayout layout = layout_of(*meta);
   if (member->size == 0 && std::ranges::count(layout.shape, 0) == 0) refuse_without_data(what);
-  return {&zip, member, std::move(layout)};
+  const std::optional<Json> device = meta->find("device");
+  if (!device || device->text_of("type") == "cpu") return {&zip, member, std::move(layout)};
+
+  if (sharing.size() > most_sharing_weights)
+    over_limit("the number of weights in one GPU storage", most_sharing_weights);
+  std::vector<WeightLayout> layouts;
+  layouts.reserve(sharing.size());
+  for (const Json& other : sharing) layouts.push_back(layout_of(other["tensor_meta"]));
+  std::optional<WeightLayout> saved = layout_in_host_copy(layout, layouts, member->size);
+  if (!saved) {
+    fail(what +
+         " is a view of GPU memory that torch.export.save did not save; move the model to the CPU, and export "
+         "it again");
+  }
+  return {&zip, member, std::move(*saved)};
 }
 
 }  // namespace
@@ -95,14 +116,18 @@ std::optional<std::string> Archive::extra_file(std::string_view name) const {
   return zip_.find(path) != nullptr ? std::optional(zip_.read(path, most_json_bytes)) : std::nullopt;
 }
 
-SavedTensor Archive::weight(std::string_view name) {
+std::variant<SavedTensor, Failed> Archive::weight(std::string_view name) {
   if (!std::exchange(listed_, true)) {
     for (const Collection& collection : paths_.collections) list_weights(collection);
   }
   const std::string what = "the weight " + in_quotes(name);
-  const auto found = weights_.find(name);
-  if (found == weights_.end()) refuse_missing(what);
-  return found->second(what);
+  try {
+    const auto found = weights_.find(name);
+    if (found == weights_.end()) refuse_missing(what);
+    return found->second(what);
+  } catch (const Failed& failed) {
+    return failed;
+  }
 }
 
 const TorchSave* Archive::example_inputs() { return torch_save(paths_.examples); }
@@ -115,9 +140,13 @@ const TorchSave* Archive::torch_save(const std::string& name) {
 void Archive::list_weights(const Collection& collection) {
   if (!collection.table.empty() && zip_.find(collection.table) != nullptr) {
     const JsonDocument& table = tables_.emplace_back(zip_.read(collection.table, most_json_bytes), collection.table);
+    std::map<std::string_view, std::shared_ptr<std::vector<Json>>> by_member;
     for (const Json::Member& entry : table.root().members_of("config")) {
-      weights_.emplace(entry.key, [this, &collection, json = entry.value](const std::string& what) {
-        return raw_tensor(zip_, collection.folder, json, what);
+      auto& sharing = by_member[entry.value.text_of("path_name")];
+      if (!sharing) sharing = std::make_shared<std::vector<Json>>();
+      sharing->push_back(entry.value);
+      weights_.emplace(entry.key, [this, &collection, json = entry.value, sharing](const std::string& what) {
+        return raw_tensor(zip_, collection.folder, json, *sharing, what);
       });
     }
   } else if (const TorchSave* save = torch_save(collection.pickle)) {

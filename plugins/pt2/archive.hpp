@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <variant>
 
 #include "json.hpp"
 #include "limits.hpp"
@@ -20,8 +21,8 @@ class Archive {
   [[nodiscard]] JsonDocument program() const { return json(paths_.program); }
   /// A file that the user added when saving.
   [[nodiscard]] std::optional<std::string> extra_file(std::string_view name) const;
-  /// A parameter, buffer or constant, by its qualified name.
-  SavedTensor weight(std::string_view name);
+  /// A parameter, buffer or constant, by its qualified name; or why it cannot be read.
+  std::variant<SavedTensor, Failed> weight(std::string_view name);
   /// The pair (args, kwargs), or null if it was not saved.
   const TorchSave* example_inputs();
 
@@ -47,7 +48,6 @@ class Archive {
   Paths paths_;
   std::list<JsonDocument> tables_;
   std::list<TorchSave> saves_;
-  /// A weight that cannot be read is a failure only if the program has it.
   std::map<std::string_view, std::function<SavedTensor(const std::string& what)>> weights_;
   bool listed_ = false;
 };

@@ -8,6 +8,7 @@
 #include <simdjson.h>
 
 #include <bit>
+#include <charconv>
 
 #include "limits.hpp"
 
@@ -62,10 +63,22 @@ bool Json::is_text() const { return Access::unwrap(*this).is_string(); }
 bool Json::is_list() const { return Access::unwrap(*this).is_array(); }
 bool Json::is_object() const { return Access::unwrap(*this).is_object(); }
 bool Json::truth() const { return Access::get<bool>(*this, "true or false"); }
-std::int64_t Json::integer() const { return Access::get<std::int64_t>(*this, "an integer of 64 bits"); }
 std::string_view Json::text() const { return Access::get<std::string_view>(*this, "a string"); }
 
+std::int64_t Json::integer() const {
+  if (const element value = Access::unwrap(*this); value.is_bigint() || (value.is_uint64() && !value.is_int64())) {
+    fail("the program holds the integer " + in_quotes(printed()) +
+         ", which is too large for int64; write it as a float, such as 2.0 ** 63");
+  }
+  return Access::get<std::int64_t>(*this, "an integer of 64 bits");
+}
+
 double Json::real() const {
+  if (std::string_view digits; Access::unwrap(*this).get_bigint().get(digits) == simdjson::SUCCESS) {
+    double number = (digits.starts_with('-') ? -1 : 1) * std::numeric_limits<double>::infinity();
+    std::from_chars(digits.begin(), digits.end(), number);
+    return number;
+  }
   if (is_text()) {
     if (text() == "Infinity") return std::numeric_limits<double>::infinity();
     if (text() == "-Infinity") return -std::numeric_limits<double>::infinity();
@@ -140,6 +153,7 @@ struct JsonDocument::Tape {
 JsonDocument::JsonDocument(std::string text, std::string_view what) : tape_(std::make_unique<Tape>()) {
   const auto parse = [&] {
     simdjson::dom::parser parser;
+    parser.number_as_string(true);  // for integers beyond 64 bits
     return parser.parse_into_document(tape_->document, text).error();
   };
   simdjson::error_code error = parse();

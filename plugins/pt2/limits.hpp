@@ -18,6 +18,7 @@ inline constexpr std::size_t most_json_items = 2'000'000;
 inline constexpr std::uint64_t most_pickle_bytes = 64 * mebibyte;
 inline constexpr std::size_t most_pickle_steps = 4'000'000;
 inline constexpr std::size_t most_nodes = 250'000;
+inline constexpr std::size_t most_sharing_weights = 4096;
 inline constexpr std::size_t most_rank = 64;
 inline constexpr int most_nesting = 64;
 

@@ -11,7 +11,8 @@ namespace {
 constexpr std::int64_t known_schema = 8;
 
 void check_schema(const Json& program) {
-  const std::int64_t major = program["schema_version"]["major"].integer();
+  const Json version = program["schema_version"];  // one number, in the oldest files
+  const std::int64_t major = (version.is_object() ? version["major"] : version).integer();
   if (major == known_schema) return;
   fail("the program has schema version " + std::to_string(major) + ", and opweave reads version " +
        std::to_string(known_schema) +
@@ -118,8 +119,18 @@ class ProgramReader {
 
   const Arg& weight(std::string_view name) {
     const auto [entry, is_new] = by_name_.try_emplace(name);
-    if (is_new) entry->second = weights_.add(std::string(name), archive_.weight(name));
+    if (!is_new) return entry->second;
+    const std::variant<SavedTensor, Failed> saved = archive_.weight(name);
+    const auto* tensor = std::get_if<SavedTensor>(&saved);
+    entry->second = tensor != nullptr ? weights_.add(std::string(name), *tensor)
+                                      : unreadable_weight(std::string(name), std::get<Failed>(saved));
     return entry->second;
+  }
+
+  /// The signature lists unused weights too. The host reads this scalar, and fails, only if the outputs need it.
+  Arg unreadable_weight(const std::string& name, const Failed& why) {
+    const auto read = [why](std::uint64_t, std::span<std::byte>) { fail(why.reason); };
+    return reader_.weight(name, reader_.storage(name, read, sizeof(float)), {.dtype = f32});
   }
 
   void read_outputs(const std::vector<Spec>& specs) {

@@ -84,6 +84,68 @@ TEST_F(ConfigFile, MistakesHaveTheirLine) {
   EXPECT_THROW(Config::load(folder), ConfigError);
 }
 
+TEST_F(ConfigFile, InvisibleMistakesAreNamed) {
+  for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"shapes:\n\tx: [1]\n", "2: this line is indented with a tab"},
+           {"opset: 13\ndeny:\n\t- Neg\n", "3: this line is indented with a tab"},
+           {"shapes:\n  x: [1]\n\ty: [1]\n", "3: this line is indented with a tab"},
+           {"shapes:\n\u00a0\u00a0x: [1]\n", "2: there is a no-break space"},
+           {"opset:\u00a013\n", "1: there is a no-break space"},
+           {"opset:\u00a013\ndeny: Neg\n", "1: there is a no-break space"},
+           {"deny:\n  -\u00a0Neg\n", "2: there is a no-break space"},
+           {"opset: 13\n\ufeffdeny: Neg\n", "2: there is a byte order mark"},
+           {"\nmetadata: {size: gro\xDF}\n", "2: this text is not UTF-8"},
+           {"metadata:\n  a: 1\n  a: 2\n", "3: 'a' is given twice"},
+           {"opset: 13\n---\nopset: 14\n", "3: 'opset' is given twice"},
+           {"rules: &a [*a]\n", "1: values are nested"}}) {
+    EXPECT_TRUE(mistake(text).starts_with(cause)) << text << " gave " << mistake(text);
+  }
+}
+
+TEST_F(ConfigFile, TextArrivesAsUtf8) {
+  EXPECT_EQ(load(R"(metadata: {note: "à\_10\_kHz\N"})").metadata.at("note"), "à\u00a010\u00a0kHz\u0085");
+  EXPECT_EQ(load("metadata: {note: 10\u00a0kHz}  # gro\xDF").metadata.at("note"), "10\u00a0kHz");
+  std::string wide = "\xFF\xFE";
+  for (const char letter : std::string("metadata: {a: \xE9}")) wide += {letter, '\0'};
+  EXPECT_EQ(load(wide).metadata.at("a"), "é");
+  EXPECT_EQ(load("opset: 13\n---\ndeny: Neg\n").deny, Texts{"Neg"});
+}
+
+TEST_F(ConfigFile, ListsDoNotRunTogether) {
+  EXPECT_EQ(load("metadata: {labels: [cat, dog]}").metadata.at("labels"), "cat,dog");
+  EXPECT_NE(mistake("metadata: {labels: ['cat, tabby', dog]}").find("'cat, tabby' holds a comma"), std::string::npos);
+  EXPECT_EQ(load("rename_outputs: {0: 'a,1=b'}").rename_outputs.at("0"), "a,1=b");
+  EXPECT_NE(mistake("rename_outputs: {0: [a, b]}"), "no mistake");
+  EXPECT_NE(mistake("shapes: {x: [null, 3]}").find("a name, such as batch"), std::string::npos);
+}
+
+TEST(ConfigSet, SizesAsPeopleTypeThem) {
+  Config config;
+  for (const char* shape : {R"(x="1",n)", "x='1', 'n'", R"(x="1,n")", "x='[1, n]'", "x=(1, n,)", "y=2,x=1,n"}) {
+    config.shapes.clear();
+    config.set("shapes", {shape});
+    EXPECT_EQ(config.shapes.at("x"), (Texts{"1", "n"})) << shape;
+  }
+  config.set("shapes", {"x=2*b,past + 1,größe,长度,2 * (b + 1)"});
+  EXPECT_EQ(config.shapes.at("x"), (Texts{"2*b", "past + 1", "größe", "长度", "2 * (b + 1)"}));
+  for (const char* shape : {"x=１,3", "x=1，3", "x=“1”", "x=\u00a01", "x=٣", "x=None", "x=?", "x=2*3", "x=1e3", "x=\"1",
+                            "x=torch.Size([1,3])", "x=n;3"}) {
+    EXPECT_THROW(config.set("shapes", {shape}), ConfigError) << shape;
+  }
+}
+
+TEST(ConfigSet, PairsAreSplitOrRefused) {
+  Config config;
+  config.set("rename_outputs", {"0=boxes, 1=scores"});
+  EXPECT_EQ(config.rename_outputs, (std::map<std::string, std::string>{{"0", "boxes"}, {"1", "scores"}}));
+  EXPECT_THROW(config.set("rename_outputs", {"0=boxes,scores"}), ConfigError);
+  EXPECT_THROW(config.set("rename_outputs", {"0=a", "0=b"}), ConfigError);
+  EXPECT_THROW(config.set("cut", {","}), ConfigError);
+  EXPECT_THROW(config.set("reports", {"a.html,b.sarif"}), ConfigError);
+  for (const char* number : {"-1", "nan", "0,1", ""}) EXPECT_THROW(config.set("verify_rtol", {number}), ConfigError);
+  EXPECT_THROW(config.set("verify_cosine", {"99"}), ConfigError);
+}
+
 TEST_F(ConfigFile, FlagsBeatIt) {
   Config config = load("opset: lowest\ndeny: [Abs]\nplugin_dirs: /a\nfloat16: true\nshapes: {x: [1], y: [2]}");
   EXPECT_TRUE(config.lowest_opset);

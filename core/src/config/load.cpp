@@ -1,6 +1,7 @@
 // Reads a config file.
 #include "config/load.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "config/options.hpp"
@@ -27,19 +28,42 @@ std::vector<std::string> scalars_of(const YAML::Node& node) {
   return values;
 }
 
+/// A list becomes one text with commas, as on the command line.
+std::string value_of(const std::string& name, const YAML::Node& node, Form form) {
+  if (form == Form::names) return scalar_of(node);
+  if (form == Form::lists && node.IsSequence()) {
+    for (const YAML::Node& item : node) {
+      if (item.IsNull())
+        throw ConfigError(
+            cat("null in the shape of '", name, "' is no size: give a dynamic dimension a name, such as batch"));
+    }
+  }
+  const std::vector<std::string> items = scalars_of(node);
+  for (const std::string& item : items) {
+    if (form != Form::texts || !node.IsSequence() || item.find(',') == std::string::npos) continue;
+    throw ConfigError(cat("the list under '", name, "' is joined by commas, but its item '", item,
+                          "' holds a comma; give one text instead, such as the list as JSON"));
+  }
+  return join(items, ",");
+}
+
 /// A mapping may also be written as its flag is: NAME=VALUE, or a list of those.
-std::vector<Setting> pairs_of(const YAML::Node& node, const Option& option) {
+std::vector<Setting> pairs_of(const YAML::Node& node, const OptionEntry& entry) {
   std::vector<Setting> pairs;
   if (!node.IsMap()) {
-    for (const std::string& text : scalars_of(node)) pairs.push_back(parse_pair(text, option));
+    for (const std::string& text : scalars_of(node))
+      std::ranges::move(parse_pairs(text, entry), std::back_inserter(pairs));
     return pairs;
   }
-  for (const auto& member : node) pairs.push_back({scalar_of(member.first), join(scalars_of(member.second), ",")});
+  for (const auto& member : node) {
+    const std::string name = scalar_of(member.first);
+    pairs.push_back({name, value_of(name, member.second, entry.form)});
+  }
   return pairs;
 }
 
 std::vector<Setting> settings_of(const YAML::Node& node, const OptionEntry& entry) {
-  if (entry.form == Form::mapping) return pairs_of(node, entry.option);
+  if (is_mapping(entry.form)) return pairs_of(node, entry);
   if (entry.form == Form::yaml) return {{"", yaml_text(node)}};
   if (entry.form == Form::single) return {{"", scalar_of(node)}};
   std::vector<Setting> settings;
@@ -53,7 +77,7 @@ void assign_member(Config& config, const YAML::Node& key, const YAML::Node& valu
   if (!seen.insert(entry.option.key).second) throw ConfigError(cat("'", entry.option.key, "' is given twice"));
   if (value.IsNull()) return;
   try {
-    entry.assign(config, {settings_of(value, entry), folder});
+    apply(config, entry, {settings_of(value, entry), folder});
   } catch (const ConfigError& error) {
     throw ConfigError(cat(entry.option.key, ": ", error.what()));
   }
@@ -86,6 +110,10 @@ Config parse_config(const std::string& text, const fs::path& file) {
 
 namespace opweave {
 
-Config Config::load(const std::filesystem::path& file) { return core::config_of(core::read_yaml(file), file); }
+Config Config::load(const std::filesystem::path& file) {
+  Config config = core::config_of(core::read_yaml(file, "the config"), file);
+  config.file = file;
+  return config;
+}
 
 }  // namespace opweave

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "config/shapes.hpp"
 #include "support/text.hpp"
 
 namespace opweave::core {
@@ -49,7 +50,8 @@ void assign(fs::path& field, const Settings& settings) { field = settings.folder
 void assign(Texts& field, const Settings& settings) {
   field.clear();
   for (const Setting& setting : settings.items) {
-    for (const std::string_view name : split(filled(setting), ",")) {
+    if (split(filled(setting), ", \t").empty()) throw ConfigError(cat("'", setting.value, "' names nothing"));
+    for (const std::string_view name : split(setting.value, ",")) {
       if (!trim(name).empty()) field.emplace_back(trim(name));
     }
   }
@@ -98,31 +100,8 @@ void assign_plugin_dirs(Config& config, const Settings& settings) {
   config.plugin_dirs.insert(config.plugin_dirs.begin(), folders.begin(), folders.end());
 }
 
-/// "batch,3,224", perhaps in brackets. No sizes at all make a scalar.
-Texts parse_sizes(const Setting& setting) {
-  std::string_view text = trim(setting.value);
-  if ((text.starts_with('[') && text.ends_with(']')) || (text.starts_with('(') && text.ends_with(')'))) {
-    text = trim(text.substr(1, text.size() - 2));
-  }
-  Texts sizes;
-  while (!text.empty()) {
-    const std::size_t comma = std::min(text.find(','), text.size());
-    const std::string_view size = trim(text.substr(0, comma));
-    const bool digits = size.find_first_not_of("0123456789") == std::string_view::npos;
-    std::int64_t number = 0;
-    if (digits ? std::from_chars(size.data(), size.data() + size.size(), number).ec != std::errc()
-               : std::string_view("0123456789+-.").find(size[0]) != std::string_view::npos) {
-      throw ConfigError(cat("'", size, "' in the shape of '", setting.name,
-                            "' is no size: give a whole number to fix one, or a word to name an open one"));
-    }
-    sizes.push_back(digits ? cat(number) : std::string(size));
-    text.remove_prefix(std::min(comma + 1, text.size()));
-  }
-  return sizes;
-}
-
 void assign_shapes(Config& config, const Settings& settings) {
-  for (const Setting& setting : settings.items) config.shapes[setting.name] = parse_sizes(setting);
+  for (const Setting& setting : settings.items) config.shapes[setting.name] = parse_sizes(setting.value, setting.name);
 }
 
 /// Ours ("f32") or PyTorch's ("torch.float32", "float").
@@ -147,7 +126,12 @@ void assign_dtypes(Config& config, const Settings& settings) {
 
 void assign_reports(Config& config, const Settings& settings) {
   assign(config.reports, settings);
-  for (const fs::path& report : config.reports) report_format(report);
+  for (const fs::path& report : config.reports) {
+    report_format(report);
+    for (const std::string_view ending : {".html,", ".sarif,", ".json,"}) {
+      if (report.string().find(ending) != std::string::npos) throw ConfigError("give each report on its own");
+    }
+  }
 }
 
 /// Takes a number from 0 to `largest`.
@@ -198,20 +182,20 @@ constexpr auto table = std::to_array<OptionEntry>({
      single,
      field<&Config::trust_remote_code>},
     {{"shapes", "--shape", "INPUT=SIZES", "An input's sizes, as in x=batch,3,224,224: a number fixes, a word names"},
-     mapping,
+     lists,
      assign_shapes},
     {{"dtypes", "--dtype", "INPUT=DTYPE", "An input's dtype, as in x=f32, if the program does not record it"},
-     mapping,
+     names,
      assign_dtypes},
     {{"runtime_checks", "--runtime-checks", "",
       "Make a run fail on inputs that the model is not valid for (default; --runtime-checks=false omits the checks)"},
      single,
      field<&Config::runtime_checks>},
     {{"rename_inputs", "--rename-input", "OLD=NEW", "A new name for an input, by name or position"},
-     mapping,
+     names,
      field<&Config::rename_inputs>},
     {{"rename_outputs", "--rename-output", "OLD=NEW", "A new name for an output, by name or position"},
-     mapping,
+     names,
      field<&Config::rename_outputs>},
     {{"cut", "--cut", "NAME", "A module or value at which the model ends"}, list, field<&Config::cut>},
     {{"expose", "--expose", "NAME", "A module or value that becomes a further output"}, list, field<&Config::expose>},
@@ -220,7 +204,7 @@ constexpr auto table = std::to_array<OptionEntry>({
      list,
      field<&Config::keep_float32>},
     {{"int32", "--int32", "", "Take and give int32 where the program has int64"}, single, field<&Config::int32>},
-    {{"metadata", "--metadata", "KEY=VALUE", "An entry for the model's metadata"}, mapping, field<&Config::metadata>},
+    {{"metadata", "--metadata", "KEY=VALUE", "An entry for the model's metadata"}, texts, field<&Config::metadata>},
     {{"source_lines", "--source-lines", "", "Write each node's Python file and line into the model"},
      single,
      field<&Config::source_lines>},
@@ -234,7 +218,8 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"report_paths", "--report-paths", "", "Write absolute paths into the reports"},
      single,
      field<&Config::report_paths>},
-    {{"verify", "--verify", "", "Run the result in onnxruntime on the program's example inputs"},
+    {{"verify", "--verify", "",
+      "Run the result in onnxruntime at several sizes, and compare with PyTorch if it is at hand"},
      single,
      field<&Config::verify>},
     {{"verify_data", "--verify-data", "FILE.npz", "Run it on these inputs, and compare with these outputs"},
@@ -268,12 +253,34 @@ const OptionEntry& option_named(std::string_view key) {
   throw ConfigError(cat("unknown key '", key, "'", suggestion(wanted.substr(0, wanted.find("_version")), keys)));
 }
 
-Setting parse_pair(std::string_view text, const Option& option) {
-  const std::size_t equals = text.find('=');
-  if (equals == std::string_view::npos || trim(text.substr(0, equals)).empty()) {
-    throw ConfigError(cat("'", text, "' is not of the form ", option.value));
+std::vector<Setting> parse_pairs(std::string_view text, const OptionEntry& entry) {
+  std::vector<Setting> pairs;
+  for (std::string_view rest = text; pairs.empty() || !trim(rest).empty();) {
+    const std::size_t equals = rest.find('=');
+    const std::string_view name = trim(rest.substr(0, equals));
+    if (equals == std::string_view::npos || name.empty()) {
+      throw ConfigError(cat("'", text, "' is not of the form ", entry.option.value));
+    }
+    rest.remove_prefix(equals + 1);
+    if (entry.form == Form::texts) return {{std::string(name), std::string(rest)}};
+    // A name ends at the next comma, and a list at the last one before the next pair.
+    const std::size_t next = entry.form == Form::names ? rest.find(',') : rest.find('=');
+    const std::size_t end = next == std::string_view::npos ? next : rest.rfind(',', next);
+    pairs.push_back({std::string(name), std::string(trim(rest.substr(0, end)))});
+    rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
   }
-  return {std::string(trim(text.substr(0, equals))), std::string(text.substr(equals + 1))};
+  return pairs;
+}
+
+void apply(Config& config, const OptionEntry& entry, const Settings& settings) {
+  std::map<std::string_view, std::string_view> given;
+  for (const auto& [name, value] : settings.items) {
+    if ((name + value).find('\0') != std::string::npos) throw ConfigError("the value holds a zero byte");
+    if (!is_mapping(entry.form)) continue;
+    if (name.empty()) throw ConfigError("a name is empty");
+    if (given.try_emplace(name, value).first->second != value) throw ConfigError(cat("'", name, "' is given twice"));
+  }
+  entry.assign(config, settings);
 }
 
 ReportFormat report_format(const fs::path& file) {
@@ -299,10 +306,11 @@ void Config::set(std::string_view key, const std::vector<std::string>& values) {
   try {
     core::Settings settings;
     for (const std::string& value : values) {
-      settings.items.push_back(entry.form == core::Form::mapping ? core::parse_pair(value, entry.option)
-                                                                 : core::Setting{"", value});
+      const auto items =
+          is_mapping(entry.form) ? core::parse_pairs(value, entry) : std::vector{core::Setting{"", value}};
+      settings.items.insert(settings.items.end(), items.begin(), items.end());
     }
-    entry.assign(*this, settings);
+    apply(*this, entry, settings);
   } catch (const ConfigError& error) {
     throw ConfigError(core::cat(entry.option.flag.empty() ? key : entry.option.flag, ": ", error.what()));
   }

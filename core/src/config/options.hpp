@@ -23,7 +23,9 @@ struct Settings {
   std::filesystem::path folder;
 };
 
-enum class Form : std::uint8_t { single, list, mapping, yaml };
+/// The last three are mappings: to one name each, to lists, and to any text.
+enum class Form : std::uint8_t { single, list, yaml, names, lists, texts };
+inline bool is_mapping(Form form) { return form >= Form::names; }
 
 struct OptionEntry {
   Option option;
@@ -35,8 +37,10 @@ struct OptionEntry {
 std::span<const OptionEntry> option_table();
 /// By its key or its flag's name, in any case and with `-` for `_`. Throws ConfigError, with the nearest key.
 const OptionEntry& option_named(std::string_view key);
-/// Splits "NAME=VALUE". Throws ConfigError.
-Setting parse_pair(std::string_view text, const Option& option);
+/// Splits "NAME=VALUE" or, unless the values are any text, "NAME=VALUE,NAME=VALUE". Throws ConfigError.
+std::vector<Setting> parse_pairs(std::string_view text, const OptionEntry& entry);
+/// Checks the settings and assigns them. Throws ConfigError, with a message that does not name the option.
+void apply(Config& config, const OptionEntry& entry, const Settings& settings);
 
 enum class ReportFormat : std::uint8_t { sarif, html };
 /// By its extension. Throws ConfigError.

@@ -169,7 +169,7 @@ void emit(YAML::Emitter& out, const YAML::Node& node) {
 
 YAML::Node parse_yaml(const std::string& text, std::string_view name) { return Reader(text, name).read(); }
 
-YAML::Node read_yaml(const std::filesystem::path& file) {
+YAML::Node read_yaml(const std::filesystem::path& file, std::string_view what) {
   std::ifstream stream(file, std::ios::binary);
   std::string text;
   std::string chunk(1U << 14U, '\0');
@@ -179,7 +179,7 @@ YAML::Node read_yaml(const std::filesystem::path& file) {
   }
   if (text.size() > largest_file) throw ConfigError(cat(file.string(), ": too large for a YAML file"));
   if (!stream.eof()) {
-    throw ConfigError(cat("cannot read ", file.string(), ": ", std::generic_category().message(errno)));
+    throw ConfigError(cat("cannot read ", what, ' ', file.string(), ": ", std::generic_category().message(errno)));
   }
   return parse_yaml(text, file.string());
 }

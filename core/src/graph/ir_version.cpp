@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/functions.hpp"
+
 namespace opweave::core {
 namespace {
 
@@ -22,9 +24,12 @@ int ir_version_at(int opset) {
 
 int ir_version(const Model& model) {
   constexpr int with_functions = 8;
+  constexpr int with_attribute_defaults = 9;
   constexpr int with_float8 = 9;
   int version = ir_version_at(model.opsets.at(""));
   if (!model.functions.empty()) version = std::max(version, with_functions);
+  if (std::ranges::any_of(model.functions, has_attribute_defaults))
+    version = std::max(version, with_attribute_defaults);
   if (version >= with_float8) return version;
   bool float8 = has_float8(model.main().inputs) || has_float8(model.main().outputs);
   for_each_node(model.main(),

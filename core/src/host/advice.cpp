@@ -1,9 +1,11 @@
-// The next steps for a refusal. An opset is advised only after the node has been lowered at it.
+// The next steps for a refusal, and config rules that did nothing. An opset is advised only after the node has been
+// lowered at it.
 #include <algorithm>
 #include <set>
 
 #include "host/conversion.hpp"
 #include "support/text.hpp"
+#include "user_rules/user_rules.hpp"
 
 namespace opweave::core {
 namespace {
@@ -59,7 +61,46 @@ std::string rule_to_paste(const SourceNode& node, const Program& program) {
              attributes.empty() ? "" : cat("\n    attributes: {", join(attributes, ", "), "}"));
 }
 
+/// Why the config's rules for `op` did nothing, or "" if the program just has no such operator.
+std::string why_unused(const std::string& op, const std::set<std::string_view>& in_program,
+                       const Exporter::State& exporter) {
+  if (in_program.contains(op)) return "it fits none of the nodes; --detailed-report shows why";
+  for (const std::string_view other : in_program) {
+    if (without_overload(other) == without_overload(op)) return cat("the program has ", other, " instead");
+  }
+  std::vector<std::string> known(in_program.begin(), in_program.end());
+  for (const auto& plugin : exporter.catalog.plugins) {
+    for (const Entry& entry : plugin->entries) {
+      if (entry.kind == OPW_ENTRY_OPERATOR) known.push_back(entry.name);
+    }
+  }
+  if (std::ranges::count(known, op) > 0) return "";
+  return "neither the program nor a pack has that operator" + suggestion(op, known);
+}
+
 }  // namespace
+
+void warn_of_unused_rules(const Exporter::State& exporter, const Program& program, Lowered& lowered) {
+  std::set<std::string> unused;
+  for (const Entry* rule : exporter.registry.value().all(OPW_ENTRY_RULE)) {
+    if (rule->plugin->name == config_pack) unused.insert(rule->name);
+  }
+  for (const Entry* rule : lowered.used) {
+    if (rule->plugin->name == config_pack) unused.erase(rule->name);
+  }
+  if (unused.empty()) return;
+  std::set<std::string_view> in_program;
+  for (const Block& block : program.blocks) {
+    for (const SourceNode& node : block.nodes) in_program.insert(node.op);
+  }
+  for (const std::string& op : unused) {
+    const std::string why = why_unused(op, in_program, exporter);
+    if (why.empty()) continue;
+    lowered.problems.push_back({.id = Diagnostic::bad_config,
+                                .severity = Severity::warning,
+                                .message = cat("the config's rule for ", op, " is not used: ", why)});
+  }
+}
 
 void advise(const Exporter::State& exporter, const Program& program, Conversion& refused) {
   advise_opsets(exporter, program, refused);

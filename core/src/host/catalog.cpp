@@ -53,8 +53,14 @@ void Catalog::scan(const fs::path& path) {
       try {
         const std::shared_ptr<core::Plugin> plugin = core::load_plugin(library);
         plugin->built_in = fs::weakly_canonical(library).parent_path() == installed;
-        if (std::ranges::none_of(state_->plugins, [&](const auto& earlier) { return earlier->name == plugin->name; })) {
+        const auto earlier = std::ranges::find(state_->plugins, plugin->name, &core::Plugin::name);
+        if (earlier == state_->plugins.end()) {
           state_->plugins.push_back(plugin);
+        } else if (const fs::path& first = (*earlier)->path;
+                   first.parent_path() == library.parent_path() && !fs::equivalent(first, library)) {
+          // Between folders the order is the user's choice. Within one it is only the alphabet's.
+          skip(library, core::cat("the pack '", plugin->name, "' is taken from ", first.filename().string(),
+                                  " in the same folder; remove one of the two"));
         }
       } catch (const std::exception& error) {
         skip(library, error.what());

@@ -31,6 +31,9 @@ Conversion convert(const Exporter::State& exporter, const Program& program, int 
 /// The opsets that the profile allows and the packs cover, in order.
 std::vector<int> possible_opsets(const Exporter::State& exporter);
 
+/// Adds a warning for each operator whose rules in the config were likely meant for this program, and did not run.
+void warn_of_unused_rules(const Exporter::State& exporter, const Program& program, Lowered& lowered);
+
 /// Adds to each refusal what the user can do about it.
 void advise(const Exporter::State& exporter, const Program& program, Conversion& refused);
 

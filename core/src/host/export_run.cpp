@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/check.hpp"
 #include "graph/ir_version.hpp"
 #include "host/conversion.hpp"
 #include "host/ports.hpp"
@@ -61,6 +62,18 @@ std::string expansions_line(const Registry& registry) {
   return "the packs can expand " + join(std::vector(names.begin(), names.end()), ", ");
 }
 
+/// All that an export reads.
+std::vector<UsedFile> files_read(const Exporter::State& exporter, const fs::path& model) {
+  const Config& config = exporter.config;
+  std::vector<UsedFile> files{
+      {model, "the input"}, {config.file, "the config"}, {config.verify_data, "the data of --verify-data"}};
+  // A profile that has a mistake is not loaded, and so lists no files.
+  if (config.profile.find_first_of("./") != std::string::npos) files.push_back({config.profile, "the profile"});
+  for (const fs::path& file : std::vector<fs::path>()) files.push_back({file, "the profile"});
+  for (const auto& plugin : exporter.catalog.plugins) files.push_back({plugin->path, "a plugin"});
+  return files;
+}
+
 /// A model that is written but not committed, with all that the file refers to.
 struct Result {
   Program program;
@@ -87,15 +100,17 @@ class ExportRun {
   ExportRun& operator=(const ExportRun&) = delete;
 
   Report run() && {
+    attempt([&] { check_options(); });
     attempt([&] { read(); });
     attempt([&] { lower_program(); });
     attempt([&] { write(); });
     if (wants_verification(config_)) attempt([&] { verify_file(); });
+    if (config_.keep_failed) report_failures(report_.problems, [&] { keep_failed(); });
     // The reports come first, so that one that cannot be written leaves no new model.
-    write_reports(config_, output_, report_);
+    report();
     if (!report_.ok()) return std::move(report_);
     attempt([&] { deliver(); });
-    if (!report_.ok()) write_reports(config_, output_, report_);
+    if (!report_.ok()) report();
     return std::move(report_);
   }
 
@@ -113,11 +128,24 @@ class ExportRun {
     if (callbacks_.log) callbacks_.log(text);
   }
 
+  void report() {
+    std::vector<UsedFile> others = read_;
+    others.push_back({output_, "the model"});
+    if (result_.file && result_.file->data() != nullptr)
+      others.push_back({result_.file->data()->file, "the model's data"});
+    Config config = config_;
+    config.output = output_;
+    write_reports(config, others, report_);
+  }
+
+  /// Before the work, which may take long.
+  void check_options() {
+    std::ranges::move(idle_options(config_, wants_verification(config_)), std::back_inserter(report_.problems));
+    if (!is_for_memory()) resolve_output(output_, read_);
+  }
+
   void read() {
     if (!config_.lowest_opset) make_target(exporter_, exporter_.opset);  // a missing pack is told before a bad model
-    if (std::error_code error; fs::equivalent(model_, output_, error)) {
-      throw Stop(Diagnostic::write_failed, cat(output_.string(), " is the input; choose another name for the output"));
-    }
     const auto* bytes = std::get_if<std::span<const std::byte>>(&source_);
     if (const auto* built = std::get_if<HostPack>(&source_)) input_.builder = describe_host_pack(*built);
     input_.bytes = std::holds_alternative<fs::path>(source_)
@@ -154,6 +182,7 @@ class ExportRun {
     }
     if (conversion.ok()) {
       describe_model(lowered, report_);
+      warn_of_unused_rules(exporter_, result_.program, lowered);
     } else {
       advise(exporter_, result_.program, conversion);
     }
@@ -166,7 +195,7 @@ class ExportRun {
       checkpoint_();
       if (callbacks_.progress) callbacks_.progress(done, total);
     };
-    return {.external_data = config_.external_data, .input = model_, .progress = progress};
+    return {.external_data = config_.external_data, .others = read_, .progress = progress};
   }
 
   [[nodiscard]] bool is_for_memory() const { return !std::holds_alternative<fs::path>(destination_); }
@@ -193,6 +222,12 @@ class ExportRun {
     }
     if (!is_for_memory() || wants_verification(config_)) result_.file = write_model(result_.conversion);
     report_.bytes = is_for_memory() ? bytes_.size() : result_.file->bytes();
+    if (const DataPath* data = is_for_memory() ? nullptr : result_.file->data();
+        data != nullptr && !data->why_renamed.empty()) {
+      report_.problems.push_back({.id = Diagnostic::write_failed,
+                                  .severity = Severity::warning,
+                                  .message = cat(data->why_renamed, ", so the new weights go to ", data->location)});
+    }
     log(cat("wrote the model, with IR version ", report_.ir_version));
   }
 
@@ -212,8 +247,26 @@ class ExportRun {
     const auto verifiers = exporter_.registry.value().all(OPW_ENTRY_VERIFIER);
     verify(
         config_, verifiers.empty() ? nullptr : verifiers.front(), result_.program, *result_.file,
-        [&](const std::vector<std::string>& expose) { return reexport(expose); }, report_);
+        [&](const std::vector<std::string>& expose) { return reexport(expose); }, report_,
+        &result_.conversion.lowered->model, checkpoint_);
     log("ran the model");
+  }
+
+  /// Writes a model that has failed verification once more, beside the output.
+  void keep_failed() {
+    const auto failure = std::ranges::find_if(report_.problems, [](const Problem& problem) {
+      return problem.id == Diagnostic::verification_failed && problem.severity == Severity::error;
+    });
+    if (failure == report_.problems.end()) return;
+    if (is_for_memory() || resolve_output(output_, {}).stream) {
+      throw Stop(Diagnostic::write_failed, "--keep-failed needs an output that is a regular file");
+    }
+    result_.file.reset();
+    const fs::path path = fs::path(output_).replace_extension(cat(".failed", output_.extension().string()));
+    WriteOptions options = write_options();
+    options.others.push_back({output_, "the output"});
+    write_file(result_.conversion.lowered->model, path, options)->commit();
+    failure->next_steps.push_back(cat("the model that failed is kept as ", path.string()));
   }
 
   const Exporter::State& exporter_;
@@ -223,6 +276,7 @@ class ExportRun {
   /// Both are empty for memory.
   fs::path model_;
   fs::path output_;
+  std::vector<UsedFile> read_ = files_read(exporter_, model_);
   const Callbacks& callbacks_;
   std::function<void()> checkpoint_ = [this] {
     if (callbacks_.cancelled && callbacks_.cancelled()) throw Stop(Diagnostic::cancelled, "the export was interrupted");

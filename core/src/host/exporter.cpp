@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "config/check.hpp"
 #include "host/export_run.hpp"
 #include "host/state.hpp"
 #include "plugins/context.hpp"
@@ -27,6 +28,7 @@ int choose_opset(const Config& config, const Profile& profile) {
 }
 
 void compose(Exporter::State& state) {
+  require_utf8(state.config);
   const Plugins& found = state.catalog.plugins;
   std::map<std::string, std::string> profiles;
   for (const auto& plugin : found) {

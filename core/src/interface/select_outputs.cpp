@@ -87,12 +87,46 @@ std::vector<bool> read_outside(const Program& program, const Steps& steps, std::
   return read;
 }
 
-/// A program does not record what a module returned, so these are its tensors that are used outside it.
-std::vector<Tap> results_of_module(const Program& program, const Steps& steps, const std::string& module) {
+/// The first argument, if the node's result is that very tensor: as it was, or changed in place.
+std::optional<SourceId> tensor_passed_on(const Program& program, const SourceNode& node, const Registry& registry) {
+  const Record* record = registry.declared(node.op);
+  const std::vector<SourceId> results = results_of(node);
+  if (record == nullptr || results.size() != 1 || node.arguments.empty()) return std::nullopt;
+  const Schema& schema = registry.schema(*record);
+  const bool may_alias = registry.entry(record, OPW_ENTRY_ALIASES) != nullptr ||
+                         (!schema.parameters.empty() && schema.parameters.front().alias != Parameter::Alias::none);
+  const Datum& first = node.arguments.front().value;
+  if (!may_alias || first.kind != OPW_SOURCE) return std::nullopt;
+  const RecordedType& from = program.values[id_of(first)].type;
+  const RecordedType& to = program.values[results.front()].type;
+  const bool same = from.shape && from.dtype == to.dtype && from.shape == to.shape && from.strides == to.strides;
+  return same ? std::optional(id_of(first)) : std::nullopt;
+}
+
+/// By id, the module's values that are its inputs under a new name. After an operator that returns its argument, such
+/// as a cast that changes nothing, PyTorch uses that name outside the module too.
+std::vector<bool> renamed_inputs(const Program& program, const Steps& steps, std::string_view module,
+                                 const Registry& registry) {
+  std::vector<bool> computed(program.values.size());
+  std::vector<bool> renamed(program.values.size());
+  for (const Step& step : steps) {
+    if (!is_within(step.node().meta("module"), module)) continue;
+    const std::optional<SourceId> source = tensor_passed_on(program, step.node(), registry);
+    const bool is_input = source && !computed[*source] && !program.values[*source].data;
+    for (const SourceId id : results_of(step.node())) (is_input ? renamed : computed)[id] = true;
+  }
+  return renamed;
+}
+
+/// A program does not record what a module returned, so these are its tensors that are used outside it, or else its
+/// last one. Its inputs count only if it ends with them.
+std::vector<Tap> results_of_module(const Program& program, const Steps& steps, const std::string& module,
+                                   const Registry& registry) {
   const std::vector<bool> read = read_outside(program, steps, module);
+  const std::vector<bool> renamed = renamed_inputs(program, steps, module, registry);
   std::vector<Tap> taps;
-  std::vector<Tap> last;
-  std::size_t call = 0;  // the first tap of the call in hand
+  std::optional<Tap> last;
+  std::size_t call = 0;  // the first tap of the current call
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const std::vector<SourceId> tensors = tensors_of(program, steps[i].node());
     if (tensors.empty()) continue;
@@ -100,14 +134,21 @@ std::vector<Tap> results_of_module(const Program& program, const Steps& steps, c
       call = taps.size();
       continue;
     }
-    last = {{module, tensors.front(), i}};
+    last = {module, tensors.front(), i};
     for (const SourceId id : tensors) {
       if (read[id]) taps.push_back({module, id, i});
     }
     // The module may write into a result, through a view, until it returns.
     for (Tap& tap : std::span(taps).subspan(call)) tap.after = i;
   }
-  return taps.empty() ? last : taps;
+  if (!last) return {};
+  const auto is_input = [&](const Tap& tap) { return renamed[tap.value]; };
+  // A module that ends by writing into its input, perhaps through a view, returns that input.
+  const SourceNode& final_node = steps[last->after].node();
+  const Record* record = registry.declared(final_node.op);
+  const bool writes = record != nullptr && registry.schema(*record).writes();
+  if (!is_input(*last) && !(writes && std::ranges::all_of(taps, is_input))) std::erase_if(taps, is_input);
+  return taps.empty() ? std::vector{*last} : taps;
 }
 
 /// Names are unique only within a block, so the first one counts.
@@ -134,13 +175,14 @@ std::vector<Tap> results_of_node(const Program& program, const Steps& steps, con
 }
 
 void add_taps(std::vector<Tap>& taps, const Program& program, const Steps& steps, const std::string& name,
-              std::string_view verb) {
-  std::vector<Tap> found = results_of_module(program, steps, name);
+              std::string_view verb, const Registry& registry) {
+  std::vector<Tap> found = results_of_module(program, steps, name, registry);
   if (found.empty() && !name.empty()) found = results_of_node(program, steps, name);
   if (found.empty()) reject_unknown(steps, name, verb);
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (found.size() > 1) found[i].name += cat('_', i);
-    if (std::ranges::count(taps, found[i].name, &Tap::name) == 0) taps.push_back(found[i]);
+    const auto is_same = [&](const Tap& tap) { return tap.name == found[i].name && tap.value == found[i].value; };
+    if (std::ranges::none_of(taps, is_same)) taps.push_back(found[i]);
   }
 }
 
@@ -186,19 +228,37 @@ void add_outputs(Program& program, const Steps& steps, const std::vector<Tap>& t
   }
 }
 
-}  // namespace
-
-void select_outputs(Program& program, const Registry& registry, const Config& config) {
-  if (config.cut.empty() && config.expose.empty()) return;
+void tap_outputs(Program& program, const Registry& registry, const Config& config) {
   Steps steps;
   add_steps(steps, program, program.blocks.front(), registry);
   std::vector<Tap> taps;
-  for (const std::string& name : config.cut) add_taps(taps, program, steps, name, "cut at");
-  for (const std::string& name : config.expose) add_taps(taps, program, steps, name, "expose");
+  for (const std::string& name : config.cut) add_taps(taps, program, steps, name, "cut at", registry);
+  for (const std::string& name : config.expose) add_taps(taps, program, steps, name, "expose", registry);
   if (!config.cut.empty()) truncate(program, steps, std::ranges::max(taps, {}, &Tap::after).after + 1);
   // A lone output would be numbered once it has company.
   if (program.outputs.size() == 1 && program.outputs.front().name.empty()) program.outputs.front().name = "output";
   add_outputs(program, steps, taps);
+}
+
+/// For a weight that it cannot read, a reader may give a scalar whose storage fails with the reason. That reason is
+/// told now, if the outputs need the weight.
+void read_scalar_weights(const Program& program, const Registry& registry) {
+  const std::vector<bool> live = live_values(program, [&](const SourceNode& node) {
+    const Record* record = registry.declared(node.op);
+    return record == nullptr || node.results.empty() || registry.schema(*record).writes() ||
+           std::ranges::any_of(node.arguments, [](const Argument& given) { return given.value.kind == OPW_BLOCK; });
+  });
+  for (SourceId id = 0; id < program.values.size(); ++id) {
+    const TensorPtr& data = program.values[id].data;
+    if (live[id] && data && data->shape().empty()) std::ignore = data->bytes();
+  }
+}
+
+}  // namespace
+
+void select_outputs(Program& program, const Registry& registry, const Config& config) {
+  if (!config.cut.empty() || !config.expose.empty()) tap_outputs(program, registry, config);
+  read_scalar_weights(program, registry);
 }
 
 }  // namespace opweave::core

@@ -1,4 +1,5 @@
 // Shared libraries: the only user of Boost.DLL.
+#include <boost/dll/library_info.hpp>
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
 
@@ -7,10 +8,26 @@
 #include "support/text.hpp"
 
 namespace opweave::core {
+namespace {
+
+/// The loader maps a library without a look at its length, and crashes on one that is cut off. The table of sections
+/// stands at the file's end.
+bool is_whole_library(const std::filesystem::path& path) {
+  try {
+    return !boost::dll::library_info(path).sections().empty();
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 std::shared_ptr<Plugin> load_plugin(const std::filesystem::path& path) {
   constexpr const char* entry_symbol = "opw_pack_entry";
   const auto unusable = [](const auto&... why) { return Stop(Diagnostic::skipped_plugin, cat(why...)); };
+  if (!is_whole_library(path)) {
+    throw unusable("it cannot be loaded: it is unreadable, cut off, or no library for this system; copy it again");
+  }
   auto library = std::make_shared<boost::dll::shared_library>();
   try {
     library->load(std::filesystem::absolute(path), boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);

@@ -87,10 +87,17 @@ void Registry::assign_layers(const Plugins& overrides, const Config& config) {
       continue;
     }
     const std::size_t slash = item.find('/');
-    if (slash != std::string_view::npos) named(item.substr(0, slash));
+    const Plugin* pack = slash != std::string_view::npos ? named(item.substr(0, slash)) : nullptr;
     const std::string_view op = item.substr(slash + 1);  // npos + 1 is 0
-    if (std::ranges::none_of(records_, [&](const auto& record) { return covers_operator(op, record.first); })) {
-      throw Stop(Diagnostic::bad_config, cat("cannot disable '", item, "': no pack knows the operator ", op));
+    const auto is_meant = [&](const Entry* entry) {
+      return (entry->kind == OPW_ENTRY_RULE || entry->kind == OPW_ENTRY_EXPANSION) &&
+             (pack == nullptr || entry->plugin == pack) && covers_operator(op, entry->name);
+    };
+    const auto has_rule = [&](const auto& record) { return std::ranges::any_of(record.second.entries, is_meant); };
+    if (std::ranges::none_of(records_, has_rule)) {
+      throw Stop(Diagnostic::bad_config,
+                 cat("cannot disable '", item, "': ", pack != nullptr ? "that pack has no" : "no pack has a",
+                     " rule for ", op, "; `opweave explain ", op, "` lists the rules"));
     }
   }
 }

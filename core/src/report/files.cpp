@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "config/options.hpp"
+#include "report/paths.hpp"
 #include "support/errors.hpp"
+#include "write/data_files.hpp"
 #include "write/draft.hpp"
 
 namespace opweave::core {
@@ -11,21 +13,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// With its links followed.
-fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? path : real;
-}
-
-void write_report(const fs::path& path, const Config& config, const fs::path& output, const Report& report) {
-  const fs::path destination = real_path(path);
-  for (const fs::path& other : {fs::path(report.model), output}) {
-    if (destination == real_path(other)) cannot_write(path, "a report may not replace the model");
+void write_report(const fs::path& path, const Config& config, std::vector<UsedFile> others, const Report& report) {
+  const ReportFormat format = report_format(path);
+  for (const fs::path& other : config.reports) {
+    if (report_format(other) != format) others.push_back({other, "another report"});
   }
+  const OutputPath destination = resolve_output(path, others);
+  if (std::error_code error; !destination.stream && fs::is_symlink(path, error)) refuse_data_file(path);
+  const Report shown = without_absolute_paths(report, config);
   Content content;
-  content.append(report_format(path) == ReportFormat::html ? to_html(report)
-                                                           : to_sarif(report, config.detailed_report));
+  content.append(format == ReportFormat::html ? to_html(shown) : to_sarif(shown, config.detailed_report));
   Draft draft(destination);
   draft.fill(content);
   draft.publish();
@@ -41,14 +38,14 @@ bool wants_dispatches(const Config& config) {
   }
 }
 
-void write_reports(const Config& config, const fs::path& output, Report& report) {
+void write_reports(const Config& config, const std::vector<UsedFile>& others, Report& report) {
   std::vector<fs::path> written;
   std::vector<fs::path> left = config.reports;
   while (!left.empty()) {
     const fs::path path = left.back();
     left.pop_back();
     try {
-      write_report(path, config, output, report);
+      write_report(path, config, others, report);
       written.push_back(path);
       continue;
     } catch (const Stop& stop) {

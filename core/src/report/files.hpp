@@ -5,6 +5,8 @@
 #include <opweave/config.hpp>
 #include <opweave/report.hpp>
 
+#include "write/output_path.hpp"
+
 namespace opweave::core {
 
 /// SARIF 2.1.0.
@@ -15,9 +17,9 @@ std::string to_html(const Report& report);
 /// Whether to fill Report::dispatches. The HTML page draws its module tree from them.
 bool wants_dispatches(const Config& config);
 
-/// Writes each of Config::reports, and adds a problem for any that cannot be written or would replace the model or
-/// the output. Call it before the model is committed, so that such a failure leaves no model, and again if the commit
+/// Writes each of Config::reports, and adds a problem for any that cannot be written or would replace one of
+/// `others`. Call it before the model is committed, so that such a failure leaves no model, and again if the commit
 /// fails.
-void write_reports(const Config& config, const std::filesystem::path& output, Report& report);
+void write_reports(const Config& config, const std::vector<UsedFile>& others, Report& report);
 
 }  // namespace opweave::core

@@ -1,6 +1,7 @@
 #include <onnx/defs/parser.h>
 #include <onnx/defs/tensor_proto_util.h>
 
+#include <clocale>
 #include <set>
 
 #include "support/errors.hpp"
@@ -9,6 +10,35 @@
 
 namespace opweave::core {
 namespace {
+
+/// While it lives, this thread reads "0.01" as in C, whatever locale the host application has set.
+class CLocale {
+ public:
+  CLocale() = default;
+  CLocale(const CLocale&) = delete;
+  CLocale& operator=(const CLocale&) = delete;
+  ~CLocale() {
+    uselocale(before_);
+    freelocale(own_);
+  }
+
+ private:
+  locale_t own_ = newlocale(LC_ALL_MASK, "C", nullptr);
+  locale_t before_ = uselocale(own_);
+};
+
+onnx::FunctionProto parse_text(const std::string& text) {
+  const CLocale locale;
+  onnx::FunctionProto proto;
+  onnx::OnnxParser parser(text.c_str());
+  try {
+    if (const auto status = parser.Parse(proto); !status.IsOK()) throw Fault(status.ErrorMessage());
+  } catch (const std::logic_error&) {  // from std::stof and its like
+    throw Fault("a number in the function is malformed, or out of its type's range");
+  }
+  if (!parser.EndOfInput()) throw Fault("there is more after the function");
+  return proto;
+}
 
 TensorPtr tensor_from(const onnx::TensorProto& proto) {
   const auto dtype = static_cast<DType>(proto.data_type());
@@ -52,11 +82,7 @@ Operand operand_from(const onnx::AttributeProto& proto, Arena& arena) {
 }  // namespace
 
 OnnxFunction parse_function(const std::string& text, Arena& arena) {
-  onnx::FunctionProto proto;
-  onnx::OnnxParser parser(text.c_str());
-  if (const auto status = parser.Parse(proto); !status.IsOK()) throw Fault(status.ErrorMessage());
-  if (!parser.EndOfInput()) throw Fault("there is more after the function");
-
+  const onnx::FunctionProto proto = parse_text(text);
   OnnxFunction function{.op = cat(proto.domain(), "::", proto.name()),
                         .inputs = {proto.input().begin(), proto.input().end()},
                         .outputs = {proto.output().begin(), proto.output().end()},
@@ -79,7 +105,12 @@ OnnxFunction parse_function(const std::string& text, Arena& arena) {
       throw Fault(cat(node.domain(), ".", node.op_type(), " is not one of ONNX's own operators"));
     OnnxFunction::Step step{
         node.op_type(), {node.input().begin(), node.input().end()}, {node.output().begin(), node.output().end()}, {}};
-    for (const auto& attribute : node.attribute()) step.attributes.push_back(operand_from(attribute, arena));
+    for (const auto& attribute : node.attribute()) {
+      const std::string& name = step.attributes.emplace_back(operand_from(attribute, arena)).refers_to;
+      if (!name.empty() && std::ranges::count(function.attributes, name) == 0) {
+        throw Fault(cat("'@", name, "' is no attribute of the function", suggestion(name, function.attributes)));
+      }
+    }
     std::ranges::for_each(step.inputs, require);
     defined.insert(step.outputs.begin(), step.outputs.end());
     function.steps.push_back(std::move(step));

@@ -1,5 +1,6 @@
 #include "user_rules/mapping.hpp"
 
+#include "graph/functions.hpp"
 #include "lower/operands.hpp"
 #include "lower/rule_context.hpp"
 #include "support/text.hpp"
@@ -69,8 +70,32 @@ class Application {
     return cx_.arena.container(OPW_DICT, items);
   }
 
+  /// A model imports one version of a domain.
+  void require_version(std::string_view op, int version) const {
+    const std::string domain = node_named(op).domain;
+    const auto imported = builder_.model().opsets.find(domain);
+    if (imported == builder_.model().opsets.end() || imported->second == version) return;
+    throw Stop(Diagnostic::bad_config,
+               cat("the config's rule for ", mapping_.schema.name, " needs version ", version, " of the domain ",
+                   domain, ", and another rule or a pack version ", imported->second, "; give them one 'version'"));
+  }
+
+  /// A model knows a function by its domain and name.
+  void keep(const OnnxFunction& function) {
+    std::vector<std::string>& kept = builder_.model().functions;
+    std::string proto = function_at(function, builder_.target().opset());
+    if (std::ranges::count(kept, proto) > 0) return;
+    if (std::ranges::count(kept, function.op, function_name) > 0) {
+      throw Stop(Diagnostic::bad_config, cat("two rules of the config keep different functions under one name, ",
+                                             function.op, "; rename the one for ", mapping_.schema.name));
+    }
+    kept.push_back(std::move(proto));
+  }
+
   std::vector<Datum> opaque(std::string_view op, Data inputs, const Datum& attributes, Data types) {
-    const Data results = items_of(cx_.emit_opaque(op, mapping_.version, inputs, attributes, types));
+    const int version = mapping_.version.value_or(1);
+    require_version(op, version);
+    const Data results = items_of(cx_.emit_opaque(op, version, inputs, attributes, types));
     return {results.begin(), results.end()};
   }
 
@@ -80,6 +105,7 @@ class Application {
       for_each_source(cx_.arena.list(cx_.node->results), [&](SourceId id) { recorded.push_back(source_datum(id)); });
     const Node named = node_named(mapping_.node);
     if (named.domain.empty() || builder_.target().form(named.domain, named.op) != nullptr) {
+      if (mapping_.version) require_version(mapping_.node, *mapping_.version);
       return cx_.emit(mapping_.node, inputs, attributes,
                       std::max({recorded.size(), mapping_.schema.results.size(), std::size_t{1}}));
     }
@@ -130,9 +156,7 @@ class Application {
 
     if (cx_.dispatcher().expanded != expanded)
       throw Decline(Loss::denied, "the target does not take the function as it is written; inline it");
-    std::vector<std::string>& kept = builder_.model().functions;
-    if (std::string proto = function_at(function, builder_.target().opset()); std::ranges::count(kept, proto) == 0)
-      kept.push_back(std::move(proto));
+    keep(function);
     return opaque(function.op, inputs, given, results);
   }
 

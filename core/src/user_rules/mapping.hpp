@@ -41,8 +41,8 @@ std::string function_at(const OnnxFunction& function, int opset);
 struct Mapping {
   Arena arena;
   Schema schema;
-  std::string node;  ///< empty for a function
-  int version = 1;
+  std::string node;            ///< empty for a function
+  std::optional<int> version;  ///< of its domain
   std::optional<OnnxFunction> function;
   bool inlined = true;
   std::vector<Operand> inputs;

@@ -1,6 +1,7 @@
 #include "user_rules/user_rules.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include "config/yaml.hpp"
 #include "support/errors.hpp"
@@ -20,6 +21,27 @@ std::string operator_named(std::string_view written) {
   return name.replace(name.find('.'), 1, "::");
 }
 
+/// yaml-cpp reads numbers by the host application's locale, in which 0.010 may be ten.
+template <class Number>
+std::optional<Number> number_in(std::string_view text, auto... base) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<Datum> number_of(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with("0x") || text.starts_with("0o")) {
+    const auto whole = number_in<std::int64_t>(text.substr(2), text[1] == 'x' ? 16 : 8);
+    return whole ? std::optional(int_datum(*whole)) : std::nullopt;
+  }
+  if (const auto whole = number_in<std::int64_t>(text)) return int_datum(*whole);
+  std::string real(text);
+  if (real.find_first_of("0123456789") == std::string::npos && std::erase(real, '.') != 1) return std::nullopt;  // .inf
+  const auto number = number_in<double>(real);
+  return number ? std::optional(float_datum(*number)) : std::nullopt;
+}
+
 Datum literal_of(const YAML::Node& node, Arena& arena) {
   if (node.IsNull()) return {};
   if (node.IsSequence()) {
@@ -29,8 +51,7 @@ Datum literal_of(const YAML::Node& node, Arena& arena) {
   }
   if (!node.IsScalar()) throw Fault("a value is a number, a text or a list of them");
   if (!is_quoted(node)) {
-    if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(node, whole)) return int_datum(whole);
-    if (double real = 0; YAML::convert<double>::decode(node, real)) return float_datum(real);
+    if (const std::optional<Datum> number = number_of(node.Scalar())) return *number;
     if (const std::string& word = node.Scalar();
         word == "true" || word == "True" || word == "false" || word == "False") {
       return bool_datum(word.size() == 4);
@@ -75,9 +96,9 @@ void check_keys(const YAML::Node& rule) {
 
 void read_target(const YAML::Node& rule, Mapping& mapping) {
   mapping.node = setting<std::string>(rule, "node", "");
-  mapping.version = setting(rule, "version", 1);
+  if (rule["version"]) mapping.version = setting(rule, "version", 1);
   mapping.inlined = setting(rule, "inline", true);
-  if (mapping.version < 1) throw Fault("'version' counts from 1");
+  if (mapping.version.value_or(1) < 1) throw Fault("'version' counts from 1");
   const YAML::Node inputs = rule["inputs"];
   if (inputs && inputs.IsSequence()) {
     for (const YAML::Node& input : inputs) mapping.inputs.push_back(operand_of("", input, mapping.arena));
@@ -88,12 +109,21 @@ void read_target(const YAML::Node& rule, Mapping& mapping) {
   mapping.conditions = operands_of(rule["when"], "when", mapping.arena);
   if (!rule["function"]) {
     if (!inputs) throw Fault("a node needs 'inputs'");
+    if (!mapping.inlined) throw Fault("'inline' is for a function, and this rule has a node");
+    if (mapping.version && mapping.node.find("::") == std::string::npos) {
+      throw Fault("'version' is for a node of another domain; for ONNX's own, 'since' gives the opset");
+    }
     return;
   }
   const OnnxFunction& function =
       mapping.function.emplace(parse_function(setting<std::string>(rule, "function", ""), mapping.arena));
   if (!mapping.inlined && function.op.starts_with("::"))
     throw Fault(R"(a function that is kept needs a domain, as in <domain: "my.domain", ...>)");
+  for (const Operand& attribute : mapping.attributes) {
+    if (std::ranges::count(function.attributes, attribute.name) > 0) continue;
+    throw Fault(
+        cat("its function has no attribute '", attribute.name, "'", suggestion(attribute.name, function.attributes)));
+  }
   // Unless the rule says otherwise, the function's inputs and attributes are the arguments of the same names.
   for (const std::string& name : inputs ? std::vector<std::string>{} : function.inputs)
     mapping.inputs.push_back({.refers_to = name});
@@ -168,7 +198,7 @@ void add_rule(const YAML::Node& rule, const std::shared_ptr<Plugin>& plugin, con
 
 std::shared_ptr<const Plugin> user_rules(const std::string& yaml, const Plugins& found, int opset) {
   const auto plugin = std::make_shared<Plugin>();
-  plugin->name = "config";
+  plugin->name = config_pack;
   Plugins packs = found;
   packs.push_back(plugin);
   std::string where = "rules";

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <random>
+#include <tuple>
 
-#include "support/errors.hpp"
 #include "support/text.hpp"
 
 namespace opweave::core {
@@ -16,9 +16,11 @@ namespace fs = std::filesystem;
 
 constexpr mode_t readable_and_writable = 0666;
 
-fs::path hidden_name_beside(const fs::path& path) {
+constexpr std::string_view hidden_prefix = ".opweave-";
+
+fs::path hidden_name_in(const fs::path& folder) {
   std::random_device random;
-  return path.parent_path() / cat(".opweave-", random(), '-', random(), ".tmp");
+  return folder / cat(hidden_prefix, random(), '-', random(), ".tmp");
 }
 
 std::string proc_path(const Descriptor& file) { return cat("/proc/self/fd/", file.get()); }
@@ -44,20 +46,47 @@ void write_all(const fs::path& path, std::span<const std::byte> bytes, Write wri
 
 }  // namespace
 
-void cannot_write(const fs::path& path, std::string_view why) {
-  throw Stop(Diagnostic::write_failed, cat("cannot write ", path.string(), ": ", why));
+bool is_temporary(const fs::path& path) {
+  return path.filename().native().starts_with(hidden_prefix) && path.extension() == ".tmp";
 }
 
-Draft::Draft(fs::path destination)
-    : destination_(std::move(destination)),
-      file_(open_nameless(destination_.has_parent_path() ? destination_.parent_path() : ".")) {
-  if (!file_) {
-    temporary_ = hidden_name_beside(destination_);
-    file_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, readable_and_writable));
-    if (!file_) cannot_write(destination_, errno == ENOENT ? "its folder does not exist" : system_reason());
+Backup::Backup(fs::path path) : path_(std::move(path)) {
+  if (!is_taken(path_)) return;
+  hidden_ = hidden_name_in(path_.parent_path());
+  if (::link(path_.c_str(), hidden_.c_str()) == 0) return;
+  // Without hard links, the name is vacant for a moment.
+  if (errno == ENOSPC || errno == EDQUOT || ::rename(path_.c_str(), hidden_.c_str()) != 0) {
+    cannot_write(path_, system_reason());
   }
-  struct stat old{};
-  if (::stat(destination_.c_str(), &old) == 0 && S_ISREG(old.st_mode)) ::fchmod(file_.get(), old.st_mode & 0777U);
+}
+
+Backup::~Backup() {
+  if (!hidden_.empty()) ::unlink(hidden_.c_str());
+}
+
+bool Backup::restore() {
+  if (hidden_.empty()) return !is_taken(path_) || ::unlink(path_.c_str()) == 0;
+  std::error_code missing;
+  if (fs::equivalent(hidden_, path_, missing)) return true;
+  return ::rename(std::exchange(hidden_, {}).c_str(), path_.c_str()) == 0;
+}
+
+Draft::Draft(OutputPath destination, const fs::path& like)
+    : destination_(std::move(destination.file)),
+      stream_(destination.stream),
+      folder_(stream_ ? fs::temp_directory_path() : destination_.parent_path()),
+      file_(open_nameless(folder_)) {
+  if (!file_) {
+    temporary_ = hidden_name_in(folder_);
+    file_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, readable_and_writable));
+    if (!file_) cannot_write(destination_, system_reason());
+  }
+  if (stream_) {
+    ::fchmod(file_.get(), S_IRUSR | S_IWUSR);
+  } else if (struct stat old{}; ::stat(destination_.c_str(), &old) == 0 || ::stat(like.c_str(), &old) == 0) {
+    std::ignore = ::fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid);  // the permissions are meant for it
+    ::fchmod(file_.get(), old.st_mode & 0777U);
+  }
 }
 
 Draft::~Draft() {
@@ -94,7 +123,7 @@ void Draft::write_at(std::uint64_t offset, std::span<const std::byte> bytes) con
 
 const fs::path& Draft::temporary_path() {
   if (temporary_.empty()) {
-    fs::path name = hidden_name_beside(destination_);
+    fs::path name = hidden_name_in(folder_);
     if (::linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       cannot_write(destination_, system_reason());
     }
@@ -104,6 +133,10 @@ const fs::path& Draft::temporary_path() {
 }
 
 void Draft::publish() {
+  if (stream_) {
+    pour();
+    return;
+  }
   // A new file needs no temporary name at all.
   if (temporary_.empty() &&
       ::linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, destination_.c_str(), AT_SYMLINK_FOLLOW) == 0) {
@@ -116,7 +149,7 @@ void Draft::publish() {
 }
 
 void Draft::add_second_name() {
-  fs::path name = hidden_name_beside(destination_);
+  fs::path name = hidden_name_in(folder_);
   if (::link(temporary_path().c_str(), name.c_str()) == 0) {
     second_ = std::move(name);
   } else if (errno == ENOSPC || errno == EDQUOT) {
@@ -124,14 +157,14 @@ void Draft::add_second_name() {
   }
 }
 
-void Draft::pour_into(const fs::path& device) const {
-  const Descriptor out(::open(device.c_str(), O_WRONLY | O_CLOEXEC));
-  if (!out) cannot_write(device, system_reason());
+void Draft::pour() const {
+  const Descriptor out(::open(destination_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!out) cannot_write(destination_, system_reason());
   std::vector<std::byte> buffer(256 << 10);
   while (const ssize_t got = ::read(file_.get(), buffer.data(), buffer.size())) {
-    if (got < 0) cannot_write(device, system_reason());
+    if (got < 0) cannot_write(destination_, system_reason());
     write_all(
-        device, std::span(buffer).first(static_cast<std::size_t>(got)),
+        destination_, std::span(buffer).first(static_cast<std::size_t>(got)),
         [&](std::size_t, std::span<const std::byte> rest) { return ::write(out.get(), rest.data(), rest.size()); });
   }
 }

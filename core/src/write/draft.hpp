@@ -5,6 +5,7 @@
 
 #include "weights/descriptor.hpp"
 #include "write/content.hpp"
+#include "write/output_path.hpp"
 
 namespace opweave::core {
 
@@ -12,8 +13,8 @@ namespace opweave::core {
 /// Every function throws Stop.
 class Draft {
  public:
-  /// It is made in the folder of `destination`, and takes the permissions of the file that it will replace.
-  explicit Draft(std::filesystem::path destination);
+  /// It takes the permissions of the file that it will replace or, if there is none, those of `like`.
+  explicit Draft(OutputPath destination, const std::filesystem::path& like = {});
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
@@ -22,25 +23,44 @@ class Draft {
   /// A hidden name, which lasts until it is published or destroyed.
   const std::filesystem::path& temporary_path();
   /// Lets the temporary name outlast this, while a published file refers to it.
-  void keep_temporary() { keep_ = true; }
+  void keep_temporary(bool keep) { keep_ = keep; }
   void drop_temporary();
-  /// Replaces the destination in one step.
+  /// Replaces the destination in one step, or writes into it if it is a stream.
   void publish();
   /// Lets the temporary name stay valid after `publish`, if the file system has hard links.
   void add_second_name();
-  /// Writes its bytes, in order, to a pipe or a device.
-  void pour_into(const std::filesystem::path& device) const;
 
  private:
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
+  void pour() const;
 
   std::filesystem::path destination_;
+  bool stream_;
+  std::filesystem::path folder_;
   std::filesystem::path temporary_;
   std::filesystem::path second_;
   Descriptor file_;
   bool keep_ = false;
 };
 
-[[noreturn]] void cannot_write(const std::filesystem::path& path, std::string_view why);
+/// Holds on to the file at a path that is about to be replaced, under a hidden name.
+class Backup {
+ public:
+  /// Throws Stop.
+  explicit Backup(std::filesystem::path path);
+  Backup(const Backup&) = delete;
+  Backup& operator=(const Backup&) = delete;
+  ~Backup();
+
+  /// Makes the path what it was. If that fails, the hidden file stays.
+  bool restore();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path hidden_;  ///< empty if nothing was there
+};
+
+/// Whether the file has a hidden name from one of these classes.
+bool is_temporary(const std::filesystem::path& path);
 
 }  // namespace opweave::core

@@ -113,8 +113,8 @@ class Encoder {
     const PlannedGraph& planned = plan_.of(graph);
     Message out;
     for (const Value* input : graph.inputs) out.message(GraphField::input, value_info(*input));
-    for (const Value* output : planned.outputs) out.message(GraphField::output, value_info(*output));
-    const std::unordered_set<const Value*> outputs(planned.outputs.begin(), planned.outputs.end());
+    for (const Value* output : graph.outputs) out.message(GraphField::output, value_info(*output));
+    const std::unordered_set<const Value*> outputs(graph.outputs.begin(), graph.outputs.end());
     for (const PlannedNode& node : planned.nodes) {
       for (const Value* value : node.node->outputs) {
         if (value == nullptr || value->type.dtype == undefined || outputs.contains(value)) continue;

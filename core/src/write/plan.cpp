@@ -8,7 +8,16 @@
 namespace opweave::core {
 namespace {
 
-constexpr int first_opset_with_identity_of_sequences = 14;
+/// Protobuf reads messages that are nested 100 deep. A subgraph takes three levels, and a value's type five.
+constexpr int deepest_subgraph = 31;
+
+int depth_of(const Graph& graph) {
+  int depth = 0;
+  for (const Node* node : graph.nodes) {
+    for_each_subgraph(*node, [&](const Graph& inner) { depth = std::max(depth, depth_of(inner) + 1); });
+  }
+  return depth;
+}
 
 bool is_named(Sym size) {
   return std::ranges::none_of(symbols_in(size), [](Sym symbol) { return as_atom(symbol)->name.empty(); });
@@ -31,20 +40,25 @@ std::string_view UniqueNames::take(std::string_view wish) {
 
 Plan::Plan(const Model& model) : model_(model), node_names_(model.nodes.size()), value_names_(model.values.size()) {
   const Graph& main = model.main();
+  if (const int depth = depth_of(main); depth > deepest_subgraph) {
+    throw Stop(Diagnostic::limit_exceeded,
+               cat("branches and loops are nested ", depth, " deep, and no runtime loads more than ", deepest_subgraph,
+                   "; each elif is one level, so choose with torch.where or a table instead"));
+  }
   const PlannedGraph& planned = order(main);
   if (!planned.captures.empty()) throw Stop(Diagnostic::internal_error, "a value is used outside its graph");
-  names_.resize(model.values.size() + copies_.size());
+  names_.resize(model.values.size());
   // The interface comes first, so that no other name can take its place.
   for (const Value* input : main.inputs) name_value(*input, input->name.empty() ? "input" : input->name);
-  for (std::size_t i = 0; i < planned.outputs.size(); ++i) {
+  for (std::size_t i = 0; i < main.outputs.size(); ++i) {
     const bool given = i < model.output_names.size() && !model.output_names[i].empty();
-    name_value(*planned.outputs[i], given ? model.output_names[i] : "output");
+    name_value(*main.outputs[i], given ? model.output_names[i] : "output");
   }
   name_graph(main, "main");
   name_sizes();
 }
 
-/// A depth-first walk from the outputs, with its own stack because chains are long.
+/// A depth-first walk from the outputs and the checks, with its own stack because chains are long.
 const PlannedGraph& Plan::order(const Graph& graph) {
   const auto [entry, is_new] = graphs_.try_emplace(&graph);
   PlannedGraph& planned = entry->second;
@@ -58,6 +72,9 @@ const PlannedGraph& Plan::order(const Graph& graph) {
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_set<const void*> seen(graph.nodes.size(), &memory);
   std::vector<Visit> stack{{nullptr, {graph.outputs.begin(), graph.outputs.end()}}};
+  for (const Node* node : graph.nodes) {
+    if (node->checks) stack.front().operands.push_back(node->outputs.front());
+  }
   while (!stack.empty()) {
     Visit& top = stack.back();
     if (top.next == top.operands.size()) {
@@ -74,11 +91,10 @@ const PlannedGraph& Plan::order(const Graph& graph) {
     }
   }
 
-  std::unordered_set<const Value*> returned;
-  for (Value* output : graph.outputs) {
-    const bool own = output->graph == &graph && returned.insert(output).second;
-    const bool copyable = !output->type.sequence || model_.opsets.at("") >= first_opset_with_identity_of_sequences;
-    planned.outputs.push_back(own && (output->producer != nullptr || !copyable) ? output : copy_of(output, planned));
+  for (const Value* output : graph.outputs) {
+    if (output->graph != &graph || !seen.insert(output).second) {
+      throw Stop(Diagnostic::internal_error, "an output is not its graph's own value");
+    }
   }
   return planned;
 }
@@ -92,22 +108,6 @@ std::vector<const Value*> Plan::operands_of(const Node& node) {
   return operands;
 }
 
-const Value* Plan::copy_of(Value* value, PlannedGraph& planned) {
-  if (value->type.sequence && model_.opsets.at("") < first_opset_with_identity_of_sequences) {
-    throw Stop(Diagnostic::no_rule, cat("passing a list of tensors out of a graph unchanged needs opset ",
-                                        first_opset_with_identity_of_sequences));
-  }
-  Node& identity = identities_.emplace_back();
-  Value& copy = copies_.emplace_back();
-  copy.id = model_.values.size() + copies_.size() - 1;
-  copy.type = value->type;
-  identity.op = "Identity";
-  identity.inputs = {value};
-  identity.outputs = {&copy};
-  planned.nodes.push_back({&identity});
-  return &copy;
-}
-
 void Plan::name_graph(const Graph& graph, const std::string& name) {
   PlannedGraph& planned = graphs_.at(&graph);
   if (!planned.name.empty()) return;
@@ -119,7 +119,8 @@ void Plan::name_graph(const Graph& graph, const std::string& name) {
 void Plan::name_node(PlannedNode& planned) {
   const Node& node = *planned.node;
   const bool in_module = node.origin != nullptr && !node.origin->module_path.empty();
-  planned.name = node_names_.take(in_module ? cat(node.origin->module_path, '/', node.op) : node.op);
+  const std::string usual = in_module ? cat(node.origin->module_path, '/', node.op) : node.op;
+  planned.name = node_names_.take(node.name.empty() ? usual : node.name);
   domains_.insert(node.domain);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Value* input = node.inputs[i];

@@ -31,8 +31,6 @@ struct PlannedNode {
 struct PlannedGraph {
   std::string name;
   std::vector<PlannedNode> nodes;
-  /// Distinct, and each made by one of `nodes`.
-  std::vector<const Value*> outputs;
   /// What it reads of the graphs around it.
   std::vector<const Value*> captures;
 };
@@ -57,7 +55,6 @@ class Plan {
  private:
   const PlannedGraph& order(const Graph& graph);
   std::vector<const Value*> operands_of(const Node& node);
-  const Value* copy_of(Value* value, PlannedGraph& planned);
 
   void name_graph(const Graph& graph, const std::string& name);
   void name_node(PlannedNode& planned);
@@ -65,8 +62,6 @@ class Plan {
   void name_sizes();
 
   const Model& model_;
-  std::deque<Node> identities_;
-  std::deque<Value> copies_;
   std::unordered_map<const Graph*, PlannedGraph> graphs_;
   std::vector<const Value*> initializers_;
   std::set<std::string> domains_{""};

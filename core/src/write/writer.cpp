@@ -5,12 +5,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ranges>
 
 #include "support/errors.hpp"
 #include "support/text.hpp"
 #include "write/draft.hpp"
 #include "write/encode.hpp"
-#include "write/wire.hpp"
 
 namespace opweave::core {
 namespace {
@@ -20,54 +20,10 @@ namespace fs = std::filesystem;
 /// Protobuf parses no message of 2 GiB, and some readers stop a little short of that.
 constexpr std::uint64_t largest_model = (std::uint64_t{1} << 31U) - 4096;
 
-fs::path data_path_of(const fs::path& model) { return fs::path(model) += ".data"; }
-
-fs::file_type type_of(const fs::path& path) {
-  std::error_code unknown;
-  return fs::status(path, unknown).type();
-}
-
-bool is_device(const fs::path& path) {
-  return type_of(path) == fs::file_type::character || type_of(path) == fs::file_type::fifo;
-}
-
-void check_destination(const fs::path& path, const fs::path& input) {
-  std::error_code missing;
-  if (!path.has_filename() || type_of(path) == fs::file_type::directory) cannot_write(path, "it is a folder");
-  if (fs::is_other(path, missing) && !is_device(path)) cannot_write(path, "it is not a regular file");
-  if (fs::equivalent(path, input, missing)) cannot_write(path, "it is the input; choose another output");
-}
-
-/// Writing to a link changes the file that it points to.
-fs::path through_links(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_symlink(path, error)) return path;
-  fs::path target = fs::canonical(path, error);
-  return error ? path : target;
-}
-
-/// Whether the model at `path` keeps its weights in the data file that is named after it.
-bool uses_its_data_file(const fs::path& path) {
-  if (type_of(path) != fs::file_type::regular || type_of(data_path_of(path)) != fs::file_type::regular) return false;
-  const std::string entry = Message().text(1, "location").text(2, data_path_of(path).filename().string()).bytes();
-  constexpr std::uint64_t step = 1 << 20;
-  try {
-    const auto model = Input::open(path);
-    for (std::uint64_t offset = 0; offset < model->size(); offset += step) {
-      std::string text(std::min(step + entry.size(), model->size() - offset), '\0');
-      model->read(offset, std::as_writable_bytes(std::span(text)));
-      if (text.find(entry) != std::string::npos) return true;
-    }
-  } catch (const Stop&) {  // NOLINT(bugprone-empty-catch): a model that cannot be read keeps its data
-  }
-  return false;
-}
-
 /// While it lives, no other export publishes in the folder, and this thread's signals wait.
 class Publishing {
  public:
-  explicit Publishing(const fs::path& path)
-      : folder_(::open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC)) {
+  explicit Publishing(const fs::path& path) : folder_(::open(path.parent_path().c_str(), O_RDONLY | O_CLOEXEC)) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &signals_);
@@ -106,35 +62,38 @@ class Progress {
   std::uint64_t before_ = 0;
 };
 
+void remove_files(const std::vector<fs::path>& files) {
+  for (const fs::path& file : files) ::unlink(file.c_str());
+}
+
 class OneFile final : public PendingFile {
  public:
-  OneFile(const Content& model, fs::path path, const WriteOptions& options)
+  OneFile(const Content& model, fs::path path, OutputPath output, const WriteOptions& options)
       : path_(std::move(path)),
-        input_(options.input),
-        device_(is_device(path_)),
-        draft_(device_ ? fs::temp_directory_path() / "model.onnx" : through_links(path_)),
+        output_(std::move(output)),
+        others_(options.others),
+        draft_(output_),
         bytes_(model.size()) {
-    Progress(options, model.size()).fill(draft_, model);
+    Progress(options, bytes_).fill(draft_, model);
   }
 
   fs::path loadable_path() override { return draft_.temporary_path(); }
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
   void commit() override {
-    if (device_) {
-      draft_.pour_into(path_);
+    if (output_.stream) {
+      draft_.publish();
       return;
     }
-    const Publishing publishing(path_);
-    const bool stale_data = uses_its_data_file(path_);
+    const Publishing publishing(output_.file);
+    const std::vector<fs::path> stale = own_data_files(path_, others_);
     draft_.publish();
-    std::error_code ignored;
-    if (stale_data && !fs::equivalent(data_path_of(path_), input_, ignored)) fs::remove(data_path_of(path_), ignored);
+    remove_files(stale);
   }
 
  private:
   fs::path path_;
-  fs::path input_;
-  bool device_;
+  OutputPath output_;
+  std::vector<UsedFile> others_;
   Draft draft_;
   std::uint64_t bytes_;
 };
@@ -143,9 +102,15 @@ class OneFile final : public PendingFile {
 /// under its temporary name. At every moment the model at the path is whole, and reads its own weights.
 class ModelAndData final : public PendingFile {
  public:
-  ModelAndData(std::unique_ptr<const Plan> plan, fs::path path, const WriteOptions& options)
-      : plan_(std::move(plan)), path_(std::move(path)), model_(path_), data_(data_path_of(path_)) {
-    const Encoded encoded = encode(*plan_, data_path_of(path_).filename().string());
+  ModelAndData(std::unique_ptr<const Plan> plan, fs::path path, OutputPath output, const WriteOptions& options)
+      : plan_(std::move(plan)),
+        path_(std::move(path)),
+        output_(std::move(output)),
+        others_(options.others),
+        data_path_(choose_data_path(path_, others_)),
+        model_(output_),
+        data_({data_path_.file}, output_.file) {
+    const Encoded encoded = encode(*plan_, data_path_.location);
     if (encoded.model.size() > largest_model) {
       throw Stop(Diagnostic::limit_exceeded, "the graph is over 2 GiB even without its weights");
     }
@@ -157,27 +122,52 @@ class ModelAndData final : public PendingFile {
 
   fs::path loadable_path() override { return interim().temporary_path(); }
   [[nodiscard]] std::uint64_t bytes() const override { return bytes_; }
+  [[nodiscard]] const DataPath* data() const override { return &data_path_; }
   void commit() override {
-    const Publishing publishing(path_);
-    model_.temporary_path();  // all that can run out of room comes before the first change
-    if (type_of(path_) != fs::file_type::not_found) {
-      // Freeing the old data takes long. While it is open, that waits until all is in place.
-      old_data_ = Descriptor(::open(data_path_of(path_).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-      interim().temporary_path();
-      data_.add_second_name();
-      interim().publish();
-      data_.keep_temporary();
+    const Publishing publishing(output_.file);
+    // Writing may have taken minutes.
+    const DataPath now = choose_data_path(path_, others_);
+    if (now.file != data_path_.file)
+      cannot_write(data_path_.file, "the folder's models changed meanwhile; export again");
+    std::vector<fs::path> stale = own_data_files(path_, others_);
+    std::erase_if(stale, [&](const fs::path& file) { return real_path(file) == data_path_.file; });
+
+    std::deque<Backup> backups;
+    try {
+      replace(now.link, backups);
+    } catch (...) {
+      // The old model must not come back without its data, so the interim one stays if a step fails.
+      data_.keep_temporary(!std::ranges::all_of(backups | std::views::reverse, &Backup::restore));
+      throw;
     }
-    data_.publish();
-    model_.publish();
     data_.drop_temporary();
+    remove_files(stale);
   }
 
  private:
+  void replace(const fs::path& link, std::deque<Backup>& backups) {
+    model_.temporary_path();
+    if (!link.empty()) {
+      backups.emplace_back(link);
+      std::error_code error;
+      fs::create_symlink(data_path_.file.lexically_relative(link.parent_path()), link, error);
+      if (error) cannot_write(link, error.message());
+    }
+    if (is_taken(output_.file)) {
+      interim().temporary_path();
+      data_.add_second_name();
+      backups.emplace_back(output_.file);
+      interim().publish();
+    }
+    backups.emplace_back(data_path_.file);
+    data_.publish();
+    model_.publish();
+  }
+
   Draft& interim() {
     if (!interim_) {
-      auto draft = std::make_unique<Draft>(path_);
-      draft->fill(encode(*plan_, data_.temporary_path().filename().string()).model);
+      auto draft = std::make_unique<Draft>(output_);
+      draft->fill(encode(*plan_, data_.temporary_path().lexically_relative(output_.file.parent_path()).string()).model);
       interim_ = std::move(draft);
     }
     return *interim_;
@@ -185,7 +175,9 @@ class ModelAndData final : public PendingFile {
 
   std::unique_ptr<const Plan> plan_;
   fs::path path_;
-  Descriptor old_data_;
+  OutputPath output_;
+  std::vector<UsedFile> others_;
+  DataPath data_path_;
   Draft model_;
   Draft data_;
   std::unique_ptr<Draft> interim_;
@@ -199,15 +191,15 @@ bool has_large_weight(const Plan& plan) {
 }  // namespace
 
 std::unique_ptr<PendingFile> write_file(const Model& model, const fs::path& path, const WriteOptions& options) {
-  check_destination(path, options.input);
+  const OutputPath output = resolve_output(path, options.others);
+  if (!output.stream) refuse_data_file(path);
   auto plan = std::make_unique<const Plan>(model);
   if (!options.external_data || !has_large_weight(*plan)) {
     const Content whole = encode(*plan, {}).model;
-    if (whole.size() <= largest_model) return std::make_unique<OneFile>(whole, path, options);
+    if (whole.size() <= largest_model) return std::make_unique<OneFile>(whole, path, output, options);
   }
-  if (is_device(path)) cannot_write(path, "a model with external data needs a regular file");
-  check_destination(data_path_of(path), options.input);
-  return std::make_unique<ModelAndData>(std::move(plan), path, options);
+  if (output.stream) cannot_write(path, "a model with external data needs a regular file");
+  return std::make_unique<ModelAndData>(std::move(plan), path, output, options);
 }
 
 std::vector<std::byte> write_bytes(const Model& model, const WriteOptions& options) {

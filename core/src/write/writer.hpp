@@ -6,14 +6,15 @@
 #include <memory>
 
 #include "graph/graph.hpp"
+#include "write/data_files.hpp"
 
 namespace opweave::core {
 
 struct WriteOptions {
   /// The weights then go to "NAME.data" beside the model NAME, as they do anyway past 2 GiB.
   bool external_data = false;
-  /// The file that is being exported, if any. An output that would replace it is refused.
-  std::filesystem::path input;
+  /// The export's other files. An output that would replace one is refused.
+  std::vector<UsedFile> others;
   /// Gets the bytes written and their total, on the caller's thread. It may throw Stop to cancel.
   std::function<void(std::uint64_t done, std::uint64_t total)> progress;
 };
@@ -31,6 +32,9 @@ class PendingFile {
   virtual std::filesystem::path loadable_path() = 0;
   /// Of the model and its data file together.
   [[nodiscard]] virtual std::uint64_t bytes() const = 0;
+  /// Its data file, if it has one.
+  [[nodiscard]] virtual const DataPath* data() const { return nullptr; }
+  /// If it throws, the files are as they were.
   virtual void commit() = 0;
 };
 
