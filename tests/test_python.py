@@ -71,7 +71,7 @@ def test_verification_leaves_the_model_as_it_was(out):
     assert model.running_mean.tolist() == [0, 0, 0]
 
 
-def test_verification_names_the_first_layer_that_departs(out):
+def test_verification_names_the_first_layer_that_diverges(out):
     torch.manual_seed(0)
     with pytest.raises(opweave.ExportError) as raised:
         opweave.export(

@@ -69,7 +69,7 @@ def test_a_wrong_pack_is_traced_to_its_layer(tmp_path, out):
     message = verify(out, arrays, *WRONG, model=tmp_path / "model.pt2", status=1)
     assert "matches  1.0: " in message and "differs  1.1: " in message
     assert "error[OW014 verification-failed]" in message
-    assert "the first layer that departs is '1.1', which ends in aten::relu" in message
+    assert "the first layer that diverges is '1.1', which ends in aten::relu" in message
 
 
 def test_a_failure_keeps_the_older_model(out):
@@ -90,7 +90,7 @@ def test_a_failure_keeps_the_older_model(out):
         ({"image": DATA["image"][:, :, :5]}, "but the data for it is f32[2, 1, 5, 28]"),
         ({"image": None}, "no array for the input 'image'"),
         ({"out0": None, "features": None, "featurs": DATA["features"]}, "did you mean 'features'?"),
-        ({"out0": np.array([{}], dtype=object)}, "array 'out0': its dtype '|O' is not a number's"),
+        ({"out0": np.array([{}], dtype=object)}, "the array 'out0' holds no numbers"),
     ],
 )
 def test_wrong_data_fails(out, change, message):
@@ -114,7 +114,9 @@ def test_damaged_data_fails(out):
 @pytest.mark.parametrize("flags", [(), ("--shape", "image=5,1,28,28"), WRONG])
 def test_plain_verify_says_that_values_were_not_compared(out, flags):
     message = run("export", EXAMPLE, "-o", out, "--verify", *flags).stderr
-    assert re.search(r"^ran +\w+: f32\[\d, 10\]$", message, re.MULTILINE) and "values were not compared" in message
+    assert (
+        re.search(r"^ran +(\S+: )?\w+: f32\[\d, 10\]$", message, re.MULTILINE) and "values were not compared" in message
+    )
 
 
 def test_without_the_runtime_only_verification_fails(out):

@@ -1,8 +1,10 @@
 // Runs a model in onnxruntime, which is loaded only then.
-#include <dlfcn.h>
 #include <onnxruntime_c_api.h>
 
+#include <boost/dll/shared_library.hpp>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <opweave/pack.hpp>
 
 using namespace opweave;
@@ -12,58 +14,80 @@ namespace {
 /// The oldest table with all that is used here, so that older runtimes serve too.
 constexpr std::uint32_t api_version = 12;
 
-void* open_library() {
-  // The library stays loaded: it leaves threads and exit handlers behind.
-  const auto open = [](const char* name) { return dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE); };
-  // NOLINTBEGIN(concurrency-mt-unsafe): both are safe in glibc while nothing sets a variable
-  if (const char* chosen = std::getenv("OPWEAVE_ONNXRUNTIME"); chosen != nullptr && *chosen != '\0') {
-    if (void* library = open(chosen)) return library;
-    decline(std::string("cannot load OPWEAVE_ONNXRUNTIME: ") + dlerror());
+// NOLINTBEGIN(concurrency-mt-unsafe): the environment changes once at most, and only if the host has not seen to it
+
+/// The user's choice, or the library of the machine that built this plugin, or on any other machine the system's.
+std::string library_name() {
+  if (const char* chosen = std::getenv("OPWEAVE_ONNXRUNTIME"); chosen != nullptr && *chosen != '\0') return chosen;
+  std::error_code error;
+  return std::filesystem::exists(OPWEAVE_ONNXRUNTIME_LIBRARY, error) ? OPWEAVE_ONNXRUNTIME_LIBRARY
+                                                                     : "libonnxruntime.so.1";
+}
+
+/// The library reads this as it starts. Nothing else stops all of its reports.
+void switch_telemetry_off() {
+  constexpr const char* variable = "ORT_DISABLE_TELEMETRY";
+  if (const char* value = std::getenv(variable); value == nullptr || std::string_view(value) != "1")
+    setenv(variable, "1", 1);
+}
+
+// NOLINTEND(concurrency-mt-unsafe)
+
+const OrtApiBase* load_library() {
+  namespace dll = boost::dll;
+  // It is never unloaded: it leaves threads and exit handlers behind.
+  union Kept {
+    Kept() : library() {}
+    ~Kept() {}  // NOLINT(modernize-use-equals-default)
+    dll::shared_library library;
+  } kept;
+  switch_telemetry_off();
+  try {
+    kept.library.load(library_name(),
+                      dll::load_mode::rtld_lazy | dll::load_mode::rtld_local | dll::load_mode::search_system_folders);
+    return kept.library.get<const OrtApiBase*()>("OrtGetApiBase")();
+  } catch (const std::exception& error) {
+    decline("cannot load " + library_name() +
+            ": install onnxruntime, or set OPWEAVE_ONNXRUNTIME to the library's path (" + error.what() + ")");
   }
-  // NOLINTEND(concurrency-mt-unsafe)
-  for (const char* name : {OPWEAVE_ONNXRUNTIME_LIBRARY, "libonnxruntime.so.1", "libonnxruntime.so"}) {
-    if (void* library = *name == '\0' ? nullptr : open(name)) return library;
-  }
-  decline("libonnxruntime.so is not found: install onnxruntime, or set OPWEAVE_ONNXRUNTIME to the library's path");
 }
 
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-class Runtime {
+class Session {
  public:
-  Runtime() {
-    void* entry = dlsym(open_library(), "OrtGetApiBase");
-    if (entry == nullptr) decline("the library that was loaded is not onnxruntime");
-    const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+  Session(const std::string& path, bool optimized) {
+    const OrtApiBase* base = load_library();
     name_ = std::string("onnxruntime ") + base->GetVersionString();
     api_ = base->GetApi(api_version);
     if (api_ == nullptr) decline(name_ + " is too old");
     check(api_->GetAllocatorWithDefaultOptions(&allocator_));
+    environment_ = make(api_->ReleaseEnv, api_->CreateEnv, ORT_LOGGING_LEVEL_FATAL, "opweave");
+    check(api_->DisableTelemetryEvents(environment_.get()));
+    const auto options = make(api_->ReleaseSessionOptions, api_->CreateSessionOptions);
+    if (!optimized) check(api_->SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
+    check(api_->SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
+    // Sessions take turns with each other and with PyTorch, so an idle one must hold neither memory nor a processor.
+    check(api_->DisableCpuMemArena(options.get()));
+    check(api_->AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
+    session_ = make(api_->ReleaseSession, api_->CreateSession, environment_.get(), path.c_str(), options.get());
   }
 
   /// `feeds` and the result are dicts of arrays, as OPW_ENTRY_VERIFIER describes.
-  Arg run(const std::string& path, const Arg& feeds) {
-    const auto environment = make(api_->ReleaseEnv, api_->CreateEnv, ORT_LOGGING_LEVEL_FATAL, "opweave");
-    const auto options = make(api_->ReleaseSessionOptions, api_->CreateSessionOptions);
-    // The runtime's own rewrites would mix its faults with the exporter's.
-    check(api_->SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
-    check(api_->SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
-    const auto session =
-        make(api_->ReleaseSession, api_->CreateSession, environment.get(), path.c_str(), options.get());
-
+  [[nodiscard]] Arg run(const Arg& feeds) const {
     std::vector<std::string> input_names;
     std::vector<Owned<OrtValue>> inputs;
     for (std::size_t i = 0; i + 1 < feeds.size(); i += 2) {
       input_names.emplace_back(feeds[i].as<std::string_view>());
       inputs.push_back(tensor_of(feeds[i + 1]));
     }
-    const std::vector<std::string> names = output_names(session.get());
+    const std::vector<std::string> names = output_names(session_.get());
     std::vector<const OrtValue*> raw_inputs;
     raw_inputs.reserve(inputs.size());
     for (const auto& input : inputs) raw_inputs.push_back(input.get());
     std::vector<OrtValue*> raw_outputs(names.size());
-    check(api_->Run(session.get(), nullptr, pointers_to(input_names).data(), raw_inputs.data(), inputs.size(),
+    check(api_->Run(session_.get(), nullptr, pointers_to(input_names).data(), raw_inputs.data(), inputs.size(),
                     pointers_to(names).data(), names.size(), raw_outputs.data()));
     std::vector<Owned<OrtValue>> outputs;
     outputs.reserve(names.size());
@@ -71,7 +95,7 @@ class Runtime {
 
     Args results;
     for (std::size_t i = 0; i < names.size(); ++i) {
-      results.insert(results.end(), {Arg(names[i]), array_of(outputs[i].get())});
+      results.insert(results.end(), {Arg(names[i]), result_of(outputs[i].get())});
     }
     return Arg::container(OPW_DICT, results);
   }
@@ -141,14 +165,51 @@ class Runtime {
     return Arg::tuple({dtype, shape, std::string_view(data_of(tensor), length)});
   }
 
+  Arg result_of(OrtValue* value) const {
+    ONNXType type = ONNX_TYPE_UNKNOWN;
+    check(api_->GetValueType(value, &type));
+    if (type != ONNX_TYPE_SEQUENCE) return array_of(value);
+    std::size_t count = 0;
+    check(api_->GetValueCount(value, &count));
+    Args arrays;
+    for (std::size_t i = 0; i < count; ++i)
+      arrays.push_back(
+          array_of(make(api_->ReleaseValue, api_->GetValue, value, static_cast<int>(i), allocator_).get()));
+    return arrays;
+  }
+
   const OrtApi* api_ = nullptr;
   OrtAllocator* allocator_ = nullptr;
   std::string name_;
+  Owned<OrtEnv> environment_{nullptr, nullptr};
+  Owned<OrtSession> session_{nullptr, nullptr};
+};
+
+/// Those that are open, by the host's number for each.
+class Sessions {
+ public:
+  Arg call(const std::string& path, const Arg& feeds, bool optimized, std::int64_t number) {
+    std::unique_lock lock(mutex_);
+    if (feeds.is_none()) {
+      open_.erase(number);
+      return {};
+    }
+    const Session& session = open_.try_emplace(number, path, optimized).first->second;
+    lock.unlock();
+    return session.run(feeds);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::int64_t, Session> open_;
 };
 
 }  // namespace
 
 OPWEAVE_PACK(pack, "onnxruntime") {
-  pack.add(OPW_ENTRY_VERIFIER, "onnxruntime", {}, 0,
-           [](Context&, std::string_view path, const Arg& feeds) { return Runtime().run(std::string(path), feeds); });
+  pack.add(OPW_ENTRY_VERIFIER, "onnxruntime", {}, 2,
+           [sessions = std::make_shared<Sessions>()](Context&, std::string_view path, const Arg& feeds, bool optimized,
+                                                     std::int64_t number) {
+             return sessions->call(std::string(path), feeds, optimized, number);
+           });
 }

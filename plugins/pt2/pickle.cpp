@@ -163,9 +163,11 @@ class Pickle::Machine {
         push_of(Kind::call, 2);
         if ((*top())[0].text == "collections.OrderedDict" && (*top())[1].items.empty()) *top() = {Kind::dict};
         return true;
-      case Opcode::build:  // attributes, which no tensor's value depends on
-        pop();
+      case Opcode::build: {
+        Pickled* state = pop();
+        if (top()->kind == Kind::call) top()->items.push_back(state);
         return true;
+      }
       case Opcode::binpersid:
         return push_of(Kind::persistent, 1);
       default:

@@ -17,7 +17,8 @@ struct Pickled {
   std::int64_t integer = 0;  ///< also of a truth
   double real = 0;
   std::string_view text;  ///< of a global: "module.name"
-  /// Of a dict: keys and values in turn. Of a call: the callee and its arguments' sequence. Of a persistent id: that.
+  /// Of a dict: keys and values in turn. Of a call: the callee, its arguments' sequence and perhaps the state that the
+  /// result is given. Of a persistent id: that.
   std::vector<Pickled*> items;
 
   /// Fails if there is no such item.

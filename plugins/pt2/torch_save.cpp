@@ -28,7 +28,7 @@ struct Rebuild {
 };
 
 /// Looks through the wrappers that make a parameter, or add attributes to a tensor.
-Rebuild unwrap(const Pickled& object, const std::string& what) {
+Rebuild unwrap(const Pickled& object, const std::string& what, bool any_class) {
   const auto call = [&](const Pickled& candidate) {
     if (candidate.kind != Kind::call) fail(what + " is not a tensor");
     return Rebuild{candidate[0].as(Kind::global).text, &candidate[1].as(Kind::sequence)};
@@ -40,7 +40,7 @@ Rebuild unwrap(const Pickled& object, const std::string& what) {
         rebuild.builder == "torch._utils._rebuild_parameter_with_state") {
       rebuild = call(arguments[0]);
     } else if (rebuild.builder == "torch._tensor._rebuild_from_type_v2") {
-      if (arguments[1].text != "torch.Tensor" && arguments[1].text != "torch.nn.parameter.Parameter") {
+      if (!any_class && arguments[1].text != "torch.Tensor" && arguments[1].text != "torch.nn.parameter.Parameter") {
         refuse_subclass(what + ", a " + in_quotes(arguments[1].text) + ",");
       }
       rebuild = {arguments[0].as(Kind::global).text, &arguments[2].as(Kind::sequence)};
@@ -65,8 +65,8 @@ Rebuild unwrap(const Pickled& object, const std::string& what) {
 
 TorchSave::TorchSave(Zip zip) : zip_(std::move(zip)), pickle_(pickle_of(zip_)) {}
 
-SavedTensor TorchSave::tensor(const Pickled& object, const std::string& what) const {
-  const auto [builder, pointer] = unwrap(object, what);
+SavedTensor TorchSave::tensor(const Pickled& object, const std::string& what, bool any_class) const {
+  const auto [builder, pointer] = unwrap(object, what, any_class);
   const bool has_dtype = builder == "torch._utils._rebuild_tensor_v3";
   if (!has_dtype && builder != "torch._utils._rebuild_tensor_v2") refuse_builder(builder, what);
 

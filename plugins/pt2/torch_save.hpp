@@ -19,7 +19,8 @@ class TorchSave {
 
   [[nodiscard]] const Pickled& root() const { return pickle_.root(); }
   /// Fails, with a reason that begins with `what`, unless `object` is a plain tensor with data.
-  [[nodiscard]] SavedTensor tensor(const Pickled& object, const std::string& what) const;
+  /// With `any_class`, a subclass that holds its own data counts too.
+  [[nodiscard]] SavedTensor tensor(const Pickled& object, const std::string& what, bool any_class = false) const;
 
  private:
   Zip zip_;

@@ -8,6 +8,11 @@ using Kind = Pickled::Kind;
 /// Flattens as PyTorch does. `budget` counts the objects, since sharing can make a small pickle a huge tree.
 void add_leaves(const Pickled& object, std::vector<const Pickled*>& leaves, std::size_t& budget, int depth) {
   if (depth > most_nesting || budget-- == 0) fail("the example inputs are too deeply nested");
+  if (object.kind == Kind::call && !object[0].text.starts_with("torch.")) {
+    // A dataclass has its fields as its state, and a named tuple as its arguments.
+    add_leaves(*object.items.back(), leaves, budget, depth + 1);
+    return;
+  }
   if (object.kind != Kind::sequence && object.kind != Kind::dict) {
     leaves.push_back(&object);
     return;
@@ -73,7 +78,7 @@ void Weights::add_examples(Archive& archive, const Args& inputs) {
 void Weights::add_example(const TorchSave& save, const Pickled& leaf, const Arg& input) {
   const Type type = input.type();
   if (type.kind == OPW_TENSOR) {
-    const SavedTensor tensor = save.tensor(leaf, "an example input");
+    const SavedTensor tensor = save.tensor(leaf, "an example input", true);
     if (has_type(tensor.layout, type) && fits_its_storage(tensor)) reader_.example(input, add("example input", tensor));
   } else if (leaf.kind == Kind::integer) {
     reader_.example(input, leaf.integer);

@@ -1,13 +1,32 @@
 """The `opweave` command of an installed package."""
 
+import contextlib
 import os
+import socket
 import sys
 
-from ._command import environment, executable
+from ._command import environment, executable, has_torch
+from ._reference import serve
+
+
+def _fork_reference() -> socket.socket:
+    """Leaves a process behind that answers for PyTorch, if it is asked at all, and ends with the command."""
+    ours, theirs = socket.socketpair()
+    if os.fork() == 0:
+        try:
+            theirs.close()
+            os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a model prints must stay out of --json
+            with contextlib.suppress(KeyboardInterrupt):
+                serve(ours, None)
+        finally:
+            os._exit(0)
+    theirs.set_inheritable(True)
+    return theirs
 
 
 def main() -> None:
-    os.execve(executable(), ["opweave", *sys.argv[1:]], environment())
+    reference = _fork_reference() if "export" in sys.argv[1:] and has_torch() else None
+    os.execve(executable(), ["opweave", *sys.argv[1:]], environment(reference))
 
 
 if __name__ == "__main__":

@@ -5,11 +5,18 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import socket
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ._reference import VARIABLE, serve
 from ._report import ExportError, Report, failure, report_of
+
+if TYPE_CHECKING:
+    from ._capture import Captured
 
 
 def executable() -> str:
@@ -18,25 +25,49 @@ def executable() -> str:
     return str(packaged) if packaged.exists() else os.environ.get("OPWEAVE", str(packaged))
 
 
-def environment() -> dict[str, str]:
-    """Verification uses this Python's onnxruntime, unless the user has chosen one."""
+def has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None and importlib.util.find_spec("numpy") is not None
+
+
+def environment(reference: socket.socket | None = None) -> dict[str, str]:
+    """Verification uses this Python's onnxruntime, unless the user has chosen one, and asks `reference` for PyTorch."""
     package = importlib.util.find_spec("onnxruntime")
     libraries = (
         sorted(Path(package.origin).parent.glob("capi/libonnxruntime.so*")) if package and package.origin else []
     )
-    return ({"OPWEAVE_ONNXRUNTIME": str(libraries[-1])} if libraries else {}) | dict(os.environ)
+    ours = {"ORT_DISABLE_TELEMETRY": "1", VARIABLE: str(reference.fileno()) if reference else ""}
+    return ({"OPWEAVE_ONNXRUNTIME": str(libraries[-1])} if libraries else {}) | dict(os.environ) | ours
 
 
-def run_export(model: Path, flags: Sequence[str]) -> Report:
+def _run(command: list[str], captured: Captured | None) -> tuple[int, str, str]:
+    """The status and both outputs, which are UTF-8 in any locale. Meanwhile this thread answers for PyTorch."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs, tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as said:
+        variables = environment(theirs if captured or has_torch() else None)
+        with subprocess.Popen(command, stdout=printed, stderr=said, env=variables, pass_fds=[theirs.fileno()]) as child:
+            theirs.close()
+            try:
+                serve(ours, captured)
+            except BaseException:
+                child.terminate()  # it removes its temporary files
+                raise
+            finally:
+                ours.close()
+        printed.seek(0)
+        said.seek(0)
+        return child.returncode, printed.read().decode(errors="replace"), said.read().decode(errors="replace")
+
+
+def run_export(model: Path, flags: Sequence[str], captured: Captured | None = None) -> Report:
     command = [executable(), "export", "--json", *flags, "--", str(model)]
     try:
-        done = subprocess.run(command, capture_output=True, errors="replace", env=environment(), check=False)
-    except OSError as error:
+        status, printed, said = _run(command, captured)
+    except (OSError, ValueError) as error:
         raise failure(f"cannot run {command[0]}: {error}") from error
     try:
-        report = report_of(json.loads(done.stdout), done.stderr)
+        report = report_of(json.loads(printed), said)
     except (ValueError, KeyError):
-        raise failure(done.stderr or f"opweave ended with status {done.returncode}") from None
-    if done.returncode != 0:
+        raise failure(said or f"opweave ended with status {status}") from None
+    if status != 0:
         raise ExportError(report)
     return report

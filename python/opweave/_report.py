@@ -50,6 +50,8 @@ class Comparison:
     matches: bool
     largest_error: float | None
     detail: str
+    type: str = ""
+    cosine: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class Report:
     outputs: list[Port] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
+    conditions: list[str] = field(default_factory=list)
+    """What the inputs must satisfy, such as "time <= 100"."""
+    profile: str = ""
+    bytes: int = 0
+    """Of the model and its data file together."""
 
     def __str__(self) -> str:
         return self.text

@@ -97,7 +97,9 @@ class Targets {
     } else if (target == "schema") {
       parse_schema(input);
     } else if (target == "npz") {
-      for (const auto& [name, array] : read_npz(std::as_bytes(std::span(input)))) read_some_of(*array);
+      for (const auto& [name, array] : read_npz(std::as_bytes(std::span(input)))) {
+        if (array) read_some_of(*array);
+      }
     } else {
       throw std::invalid_argument(cat("there is no fuzz target ", target));
     }

@@ -53,7 +53,7 @@ TEST(Npz, ReadsScalarsEmptyAndComplexArrays) {
   EXPECT_THROW(type("<f4", "(3,)", 8), Stop);
   EXPECT_THROW(type("<f4", "(-1,)", 0), Stop);
   EXPECT_THROW(type("<f4", "(4611686018427387904, 4)", 0), Stop);
-  EXPECT_THROW(type("|O", "()", 8), Stop);
+  EXPECT_EQ(read(npz(npy("{'descr': '|O', 'fortran_order': False, 'shape': ()}", "pickle"))).at("a"), nullptr);
 }
 
 TEST(Npz, DamageIsRefusedOrHarmless) {
@@ -66,7 +66,7 @@ TEST(Npz, DamageIsRefusedOrHarmless) {
   for (int i = 0; i < 2000; ++i) {
     try {
       for (const auto& [name, array] : read(i % 2 == 0 ? damaged(npz(fortran)) : npz(damaged(fortran)))) {
-        EXPECT_EQ(array->bytes().size(), 12U);
+        EXPECT_TRUE(!array || array->bytes().size() == 12U);
       }
     } catch (const Stop&) {
       ++refused;
@@ -77,7 +77,7 @@ TEST(Npz, DamageIsRefusedOrHarmless) {
 
 bool matches(const std::vector<double>& got, const std::vector<double>& want, DType dtype = f32) {
   const Shape shape{std::ssize(got)};
-  return compare("y", *tensor_of_reals(dtype, shape, got), *tensor_of_reals(dtype, shape, want), {}).matches;
+  return compare(*tensor_of_reals(dtype, shape, got), *tensor_of_reals(dtype, shape, want), {}).comparison.matches;
 }
 
 TEST(Compare, ToleratesRoundingOnly) {
@@ -90,10 +90,18 @@ TEST(Compare, ToleratesRoundingOnly) {
   EXPECT_FALSE(matches({1e30}, {HUGE_VAL}));
 }
 
+TEST(Compare, MasksHideNothing) {
+  EXPECT_FALSE(matches({1.1, -1e9, -1e9, -1e9}, {1, -1e9, -1e9, -1e9}));
+  EXPECT_FALSE(matches({1.1, -9999, -10003, -1e4}, {1, -9999, -10003, -1e4}));
+  EXPECT_FALSE(matches({1.1, -1e9, -1e9, -2e9, -2e9, -2e9}, {1, -1e9, -1e9, -2e9, -2e9, -2e9}));
+  EXPECT_FALSE(matches({0.1, -1e9}, {0, -1e9}));
+  EXPECT_TRUE(matches({3.5, 2e5, -5e5, 9e5, 3e6, 7e6}, {3, 2e5, -5e5, 9e5, 3e6, 7e6})) << "large values are no mask";
+}
+
 TEST(Compare, IntegersAreExact) {
   const std::int64_t large = std::int64_t{1} << 60;
-  const Comparison result = compare("y", *tensor_of_integers(i64, {2, 1}, Shape{0, large + 1}),
-                                    *tensor_of_integers(i64, {2, 1}, Shape{0, large}), {});
+  const Comparison result = compare(*tensor_of_integers(i64, {2, 1}, Shape{0, large + 1}),
+                                    *tensor_of_integers(i64, {2, 1}, Shape{0, large}), {}).comparison;
   EXPECT_FALSE(result.matches);
   EXPECT_TRUE(result.detail.ends_with(
       "1 of 2 values differ, the first at [1, 0] is 1152921504606846977 for 1152921504606846976"));

@@ -8,7 +8,7 @@
 namespace opweave::core {
 
 inline Port port_of(std::string name, const Type& type) {
-  Port port{std::move(name), std::string(name_of(type.dtype)), {}};
+  Port port{std::move(name), (type.sequence ? "sequence of " : "") + std::string(name_of(type.dtype)), {}};
   for (const Sym dim : type.dims.value_or(Dims{})) port.shape.push_back(dim.text());
   return port;
 }

@@ -24,9 +24,12 @@ code, pre { font: 13px/1.5 ui-monospace, monospace } pre { white-space: pre-wrap
 table { border-collapse: collapse } th { text-align: left; color: var(--dim); font-weight: 500 }
 td, th { padding: .15rem 1.2rem .15rem 0; vertical-align: baseline }
 .dim { color: var(--dim) } .error { color: var(--error) } .warning { color: var(--warning) } .note { color: var(--note) }
-.good { color: var(--good) }
+.good { color: var(--good) } .verdict { font-size: 1.3rem; font-weight: 600; margin: .2rem 0 .6rem }
+.failures { padding-left: 1.2rem; margin: 0 } .failures ::marker { color: var(--error) }
+dl { display: flex; flex-wrap: wrap; gap: .3rem 2.2rem } dt { color: var(--dim); font-size: 13px } dd { margin: 0 }
 .problem { border-left: 4px solid; background: var(--soft); padding: .5rem .8rem; margin: .8rem 0 }
 .problem pre { color: CanvasText; max-height: 22rem; overflow: auto } .problem.warning pre { max-height: 8rem }
+.results td:nth-child(3), .results th { white-space: nowrap }
 .chart { width: 100% } .chart td:not(:last-child) { width: 1%; white-space: nowrap } .chart td:nth-child(2) { text-align: right }
 .chart i, .key i { display: inline-block; height: .8rem; min-width: 2px } .key i { width: .8rem; margin-right: .35rem }
 .key { margin-right: 1.2rem }
@@ -37,6 +40,7 @@ details > :not(summary) { margin-left: .35rem; padding-left: 1rem; border-left: 
 )css";
 
 constexpr std::size_t colours = 8;
+constexpr std::size_t failures_on_top = 5;
 constexpr std::size_t deepest_module = 40;
 
 /// `inner` is markup; whatever comes from the report passes through html_text first.
@@ -56,12 +60,57 @@ std::string section(std::string_view title, const std::string& body) {
   return cat("<section id=\"", title, "\">", tag("h2", title), '\n', body, "</section>\n");
 }
 
-std::string heading(const Report& report, const std::string& name) {
-  std::vector<std::string> facts{report.ok() ? tag("b", "Exported", "good") : tag("b", "Not exported", "error")};
-  if (report.opset > 0) facts.push_back(cat("opset ", report.opset));
-  if (report.ir_version > 0) facts.push_back(cat("IR version ", report.ir_version));
-  facts.push_back(dim(cat("opweave ", version())));
-  return cat(tag("h1", name), tag("p", join(facts, " &middot; ")), '\n');
+std::string size_text(std::uint64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  std::string_view unit = "bytes";
+  for (const std::string_view larger : {"kB", "MB", "GB", "TB"}) {
+    if (size < 999.5) break;
+    size /= 1000;
+    unit = larger;
+  }
+  return cat(rounded_text(size, 3), ' ', unit);
+}
+
+std::string verdict(const Report& report) {
+  const bool failed = std::ranges::any_of(report.problems, [](const Problem& problem) {
+    return problem.id == Diagnostic::verification_failed && problem.severity == Severity::error;
+  });
+  if (!report.ok()) return failed ? "Not exported: verification failed" : "Not exported";
+  if (report.comparisons.empty()) return "Exported, not verified";
+  if (std::ranges::none_of(report.comparisons, &Comparison::compared)) return "Exported and run, values not compared";
+  return std::ranges::all_of(report.comparisons, &Comparison::matches) ? "Exported and verified"
+                                                                       : "Exported, verified in part";
+}
+
+/// What a reader needs first: the verdict, what failed, the target and the size.
+std::string summary(const Report& report, const std::string& name) {
+  std::vector<std::string> failures;
+  for (const ProblemGroup& group : grouped(report.problems)) {
+    if (group.front()->severity == Severity::error) failures.push_back(tag("li", html_text(headline(*group.front()))));
+  }
+  if (failures.size() > failures_on_top) {
+    failures[failures_on_top] = tag("li", cat("and ", failures.size() - failures_on_top, " more"));
+    failures.resize(failures_on_top + 1);
+  }
+  std::string facts;
+  const auto fact = [&](std::string_view label, bool known, const std::string& value) {
+    if (known) facts += tag("div", tag("dt", label) + tag("dd", html_text(value)));
+  };
+  const auto warnings = std::ranges::count(report.problems, Severity::warning, &Problem::severity);
+  fact("Profile", !report.profile.empty(), report.profile);
+  fact("Size", report.bytes > 0, size_text(report.bytes));
+  fact("Opset", report.opset > 0, cat(report.opset));
+  fact("IR version", report.ir_version > 0, cat(report.ir_version));
+  fact("Warnings", warnings > 0, cat(warnings));
+  fact("opweave", true, std::string(version()));
+  return cat(tag("h1", name), tag("p", verdict(report), report.ok() ? "verdict good" : "verdict error"), '\n',
+             failures.empty() ? "" : tag("ul", join(failures, "\n"), "failures"), tag("dl", facts), '\n');
+}
+
+std::string conditions(const Report& report) {
+  std::string items;
+  for (const std::string& condition : report.conditions) items += tag("li", code(condition));
+  return items.empty() ? "" : section("Conditions", tag("p", "The model is valid only where:") + tag("ul", items));
 }
 
 /// Each group as the terminal shows it with -v.
@@ -92,12 +141,14 @@ std::string interface(const Report& report) {
 std::string verification(const Report& report) {
   if (report.comparisons.empty()) return "";
   std::string rows = row("th", {"Value", "Type", "Result", ""});
-  for (const Comparison& comparison : report.comparisons) {
-    const std::string verdict = comparison.matches ? tag("b", "matches", "good") : tag("b", "differs", "error");
-    rows += row("td", {code(comparison.name), code(comparison.type),
-                       comparison.compared ? verdict : dim("not compared"), html_text(outcome(comparison))});
+  std::vector<Comparison> comparisons = report.comparisons;
+  std::ranges::stable_partition(comparisons, [](const Comparison& one) { return one.compared && !one.matches; });
+  for (const Comparison& comparison : comparisons) {
+    const std::string result = comparison.matches ? tag("b", "matches", "good") : tag("b", "differs", "error");
+    rows += row("td", {code(comparison.name), code(comparison.type), comparison.compared ? result : dim("not compared"),
+                       html_text(outcome(comparison))});
   }
-  return section("Verification", tag("table", rows));
+  return section("Verification", tag("table", rows, "results"));
 }
 
 using Counts = std::map<std::string, std::size_t>;
@@ -230,8 +281,8 @@ std::string modules(const Report& report) {
   }
   for (const Problem& problem : report.problems) {
     if (problem.severity != Severity::error || problem.op.empty()) continue;
-    const std::string verdict = tag("b", name_of(problem.id), "error");
-    tree.add(problem.location, node_line(problem.op, problem.arguments, problem.location, verdict), {}, true);
+    const std::string refusal = tag("b", name_of(problem.id), "error");
+    tree.add(problem.location, node_line(problem.op, problem.arguments, problem.location, refusal), {}, true);
   }
   const std::string markup = tree.markup();
   return markup.empty() ? "" : section("Modules", markup);
@@ -245,8 +296,9 @@ std::string to_html(const Report& report) {
       "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
-      tag("title", name + ": opweave report"), tag("style", style), "</head><body>\n", heading(report, name),
-      problems(report), verification(report), interface(report), chart(report), modules(report), "</body></html>\n");
+      tag("title", name + ": opweave report"), tag("style", style), "</head><body>\n", summary(report, name),
+      problems(report), conditions(report), verification(report), interface(report), chart(report), modules(report),
+      "</body></html>\n");
 }
 
 }  // namespace opweave::core

@@ -11,8 +11,24 @@ namespace opweave::core {
 /// "f32[2, 3]"
 std::string type_text(const Tensor& tensor);
 
-/// Integers and bools must be equal. A float may be off by a thousandth (2% where 16-bit floats are involved) of its
-/// own size plus the median size. The dtypes must agree, but for what `float16` and `int32` change.
-Comparison compare(const std::string& name, const Tensor& computed, const Tensor& expected, const Config& config);
+/// How far a result moves when the program rounds in another way, or breaks its ties in another way.
+struct Spread {
+  std::vector<double> values;  ///< for each element, or empty
+  std::int64_t count = 0;      ///< of the number of elements
+
+  void widen(const Tensor& plain, const Tensor& disturbed);
+};
+
+struct Verdict {
+  Comparison comparison;
+  std::size_t differing = 0;  ///< elements
+};
+
+/// Integers and bools must be equal, and floats within the config's tolerances or its cosine similarity. The dtypes
+/// must agree, but for what `float16` and `int32` change. A difference that `spread` explains is none.
+Verdict compare(const Tensor& computed, const Tensor& expected, const Config& config, const Spread& spread = {});
+
+/// Adds a further comparison of the same output to `all`, which keeps the worst of each figure.
+void merge(Comparison& all, const Comparison& next);
 
 }  // namespace opweave::core

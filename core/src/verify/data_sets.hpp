@@ -1,29 +1,39 @@
 // What a model is run on, and what it should give.
 #pragma once
 
-#include <map>
 #include <opweave/report.hpp>
 
-#include "source/program.hpp"
 #include "verify/npz.hpp"
+#include "verify/subject.hpp"
 
 namespace opweave::core {
 
-struct DataSet {
-  std::string label;  ///< "run 1: ", or empty if it is the only one
-  Arrays inputs;      ///< by the ONNX model's names, in its dtypes
-  Arrays outputs;
-  Arrays others;  ///< perhaps inner values
+/// What a run should give.
+struct Expected {
+  /// The program's own results in order, with each sequence's tensors in its place.
+  std::optional<Tensors> flat;
+  /// How many of the model's first outputs those make.
+  std::size_t flat_outputs = 0;
+  /// Further ones, by the output's position.
+  std::map<std::size_t, Tensors> outputs;
+  /// Perhaps inner values.
+  Arrays others;
+
+  [[nodiscard]] bool has_outputs() const { return flat || !outputs.empty(); }
+  /// By output. `computed` tells where one sequence ends and the next begins. Throws Stop.
+  [[nodiscard]] Outputs beside(const Outputs& computed, const Subject& subject) const;
 };
 
-// Both take the interface from `report`, and throw Stop.
+struct DataSet {
+  std::string label;  ///< such as "run 1: ", or empty
+  Arrays inputs;      ///< by the ONNX model's names, in its dtypes
+  Expected expected;
+};
 
-/// Arrays are named after an input or output, or `in0` and `out0`; each may have `run0_` in front.
-std::vector<DataSet> data_sets_in(const Arrays& arrays, const Program& program, const Report& report);
-/// The program's example inputs, repeated or cut short where the model fixes another size.
-DataSet example_data(const Program& program, const Report& report);
+/// Arrays are named after an input or output, or `in0` and `out0`; each may have `run0_` in front. Throws Stop.
+std::vector<DataSet> data_sets_in(const std::filesystem::path& file, const Subject& subject, const Report& report);
 
-/// Whether a tensor has the rank and the fixed sizes that a port declares.
-bool fits(const Tensor& tensor, const Port& port);
+/// Whether a tensor has the rank and the sizes of `type`, as far as `sizes` tells them.
+bool fits(const Tensor& tensor, const Type& type, const Bindings& sizes = {});
 
 }  // namespace opweave::core

@@ -74,14 +74,14 @@ Bytes value_of(Bytes header, std::string_view key) {
   return trim(header.substr(colon + 1));
 }
 
-/// "<f4" is a byte order, a kind and a width in bytes.
+/// "<f4" is a byte order, a kind and a width in bytes. Text, objects, dates and records have no dtype here.
 DType dtype_of(Bytes description) {
   const Bytes code = description.substr(std::min<std::size_t>(description.size(), 1));
   if (code == "b1") return boolean;
   for (const DType dtype : {f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, c64, c128}) {
     if (code == cat(name_of(dtype).front(), bytes_of(dtype))) return dtype;
   }
-  reject(cat("its dtype '", description.substr(0, 20), "' is not a number's"));
+  return undefined;
 }
 
 Shape shape_of(Bytes text, std::size_t element_bytes, std::size_t data_bytes) {
@@ -108,6 +108,7 @@ TensorPtr parse_npy(Bytes file) {
   const std::vector<Bytes> quoted = split(value_of(header, "descr"), "'\"");
   const Bytes description = quoted.empty() ? Bytes() : quoted.front();
   const DType dtype = dtype_of(description);
+  if (dtype == undefined) return nullptr;
   Shape shape = shape_of(value_of(header, "shape"), static_cast<std::size_t>(bytes_of(dtype)), data.size());
 
   const auto raw = std::as_bytes(std::span(data));

@@ -10,7 +10,8 @@ namespace opweave::core {
 
 using Arrays = std::map<std::string, TensorPtr>;
 
-/// A complex array becomes a real one with a last axis of size 2, as in the ONNX interface. Throws Stop.
+/// A complex array becomes a real one with a last axis of size 2, as in the ONNX interface. An array of anything
+/// but numbers is null. Throws Stop.
 Arrays read_npz(std::span<const std::byte> file);
 
 }  // namespace opweave::core

@@ -20,7 +20,6 @@ inline bool wants_verification(const Config& config) { return config.verify || !
 /// Adds the comparisons and the problems to `report`, whose inputs and outputs are filled in. Throws Stop.
 /// `verifier` is an OPW_ENTRY_VERIFIER, or null if no plugin has one.
 void verify(const Config& config, const Entry* verifier, const Program& program, PendingFile& file,
-            const Reexport& reexport, Report& report, const Model* model = nullptr,
-            const std::function<void()>& checkpoint = {});
+            const Reexport& reexport, Report& report, const Model* model, const std::function<void()>& checkpoint);
 
 }  // namespace opweave::core
