@@ -113,6 +113,29 @@ Arg script_loop(Context& cx, const AllArguments& arguments) {
   return Arg::tuple(cx.either([&] { return script.carrying_lists(); }, [&] { return script.stacking_lists(); }));
 }
 
+/// torch.nn checks its arguments as an operator does, so the model gets no check for that.
+Arg skip_argument_checks(Context& cx, const AllArguments& /*arguments*/) {
+  const auto function = cx.metadata("function").value_or<std::string_view>("");
+  if (!function.starts_with("__torch__.torch.nn.") && !function.starts_with("__torch__.torch.ao."))
+    decline("it is the user's");
+  return Arg::tuple({});
+}
+
+void raise_if(Context& cx, const Scalar& condition, bool value, const Arg& text) {
+  constexpr std::size_t longest = 200;
+  const auto message = (text.is_none() ? cx.metadata("message") : text).value_or<std::string>("");
+  const Scalar holds = value ? cx.call<Scalar>("torch::sym_not", {condition}) : condition;
+  const bool quotable = !message.empty() && message.size() <= longest;
+  cx.require(holds, quotable ? "the program does not raise \"" + message + "\"" : "the program raises no exception");
+}
+
+/// An attribute that is no tensor and no number cannot pass from one run of the model to the next.
+void keep_attribute(Context& /*cx*/, const std::string& name, const Arg& saved, const Arg& last) {
+  if (!saved.same_as(last))
+    decline("the program changes the attribute '" + name +
+            "' for its next call, and only an attribute that was saved as a tensor or a number can be state");
+}
+
 Arg python_op(Context& cx, const AllArguments& arguments) {
   if (arguments.items.empty()) decline("needs the function's name as its first argument");
   const auto name = arguments.items.front().as<std::string>();
@@ -134,6 +157,10 @@ void add_control_flow(Pack& pack) {
       .rule(since(9), script_loop);
   const auto nothing = [](Context&, const AllArguments&) {};
   pack.op("prim::RaiseException(str msg, str? cls=None) -> ()").inlines(role("raises")).rule(since(9), nothing);
+  pack.op("weave::raise_if(Any condition, bool value, str? text) -> ()")
+      .infer(skip_argument_checks)
+      .rule(since(9), raise_if);
+  pack.op("weave::keep_attribute(str name, Any saved, Any last) -> ()").rule(since(9), keep_attribute);
   pack.op("aten::warn(str message, int stacklevel=2) -> ()").rule(since(9), nothing);
   pack.op("prim::Print(...) -> ()").rule(since(9), nothing);
   pack.op("prim::PythonOp(...) -> ...").rule(since(9), python_op);

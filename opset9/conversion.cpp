@@ -1,5 +1,6 @@
 // Changes of dtype. ONNX has no devices, layouts or memory formats, so those matter only to aliasing.
 #include "elementwise.hpp"
+#include "strides.hpp"
 
 namespace opweave::opset9 {
 namespace {
@@ -44,9 +45,7 @@ bool returns_self(const Overload& overload, const AllArguments& arguments) {
   if (at(arguments, overload.copy).value_or(false)) return false;
   const auto dtype = wanted_dtype(at(arguments, overload.dtype));
   if (dtype && *dtype != dtype_of(at(arguments, 0))) return false;
-  if (at(arguments, overload.device).value_or<std::string_view>("cpu") != "cpu") {
-    decline("it copies only if the tensor was on another device");
-  }
+  if (layout::moves_to(at(arguments, overload.device))) return false;
   if (at(arguments, overload.memory_format).value_or<std::string_view>("preserve_format") != "preserve_format") {
     decline("it copies only if the tensor was in another memory format");
   }
@@ -88,9 +87,9 @@ void add_conversion(Pack& pack) {
        .memory_format = 7},
       {.schema = "aten::type_as(Tensor self, Tensor other) -> Tensor", .dtype = 1}};
   for (const Overload& overload : may_alias) {
-    declare(pack, overload).aliases_if([overload](Context&, const AllArguments& arguments) {
-      return returns_self(overload, arguments);
-    });
+    declare(pack, overload)
+        .aliases_if([overload](Context&, const AllArguments& arguments) { return returns_self(overload, arguments); })
+        .inverse("weave::undo_alias");
   }
   declare(pack, {.schema = "aten::_to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, "
                            "Device? device=None, bool? pin_memory=None, bool non_blocking=False, "

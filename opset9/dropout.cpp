@@ -82,7 +82,8 @@ void add_dropout(Pack& pack) {
   for (const auto& [name, rule] : table) {
     pack.op("aten::" + name + "(Tensor input, float p, bool train) -> Tensor")
         .rule(since(9), rule)
-        .aliases_if([](Context&, const Arg&, double p, bool train) { return !train || p == 0; });
+        .aliases_if([](Context&, const Arg&, double p, bool train) { return !train || p == 0; })
+        .inverse("weave::undo_alias");
     // The in-place form calls its input `self`, so it cannot pass its arguments on to the one above.
     pack.op("weave::functional_" + name + "(Tensor self, float p, bool train) -> Tensor").rule(since(9), rule);
     pack.op("aten::" + name + "_(Tensor(a!) self, float p, bool train) -> Tensor(a!)")

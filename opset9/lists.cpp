@@ -24,10 +24,12 @@ Operator changes(Pack& pack, const std::string& schema, const std::string& funct
 
 bool may_alias(Context& /*cx*/, const AllArguments& /*arguments*/) { decline("it is one of the list's tensors"); }
 
-Args::iterator place(Args& items, std::int64_t index) {
-  if (index < -std::ssize(items) || index >= std::ssize(items)) decline("the index is out of the list's range");
-  return (index < 0 ? items.end() : items.begin()) + index;
+std::int64_t position(std::int64_t index, std::int64_t length) {
+  if (index < -length || index >= length) decline("the index is out of the list's range");
+  return index < 0 ? index + length : index;
 }
+
+Args::iterator place(Args& items, std::int64_t index) { return items.begin() + position(index, std::ssize(items)); }
 
 std::int64_t clamped(std::int64_t index, std::int64_t length, std::int64_t lowest, std::int64_t highest) {
   return std::clamp(index < 0 ? index + length : index, lowest, highest);
@@ -35,10 +37,7 @@ std::int64_t clamped(std::int64_t index, std::int64_t length, std::int64_t lowes
 
 // Fixed lists
 
-Arg item(Context& /*cx*/, const Arg& list, std::int64_t index) {
-  Args items = items_in(list);
-  return *place(items, index);
-}
+Arg item(Context& /*cx*/, const Arg& list, std::int64_t index) { return list[position(index, length_of(list))]; }
 
 Arg unpack(Context& cx, const Arg& list) {
   const Args items = items_in(list);
@@ -70,9 +69,38 @@ Args extend(Context& /*cx*/, Args items, const Arg& more) {
 }
 
 Args repeat(Context& cx, const Arg& list, std::int64_t count) {
-  if (count > 1 << 16) decline("the list would be too long");
+  if (count > (1 << 20) / std::max<std::int64_t>(length_of(list), 1)) decline("the list would be too long");
   Args items;
   for (std::int64_t i = 0; i < count; ++i) items = extend(cx, std::move(items), list);
+  return items;
+}
+
+/// Sizes are ordered by comparing and exchanging, since their order may show only at run time.
+Args sort(Context& /*cx*/, Args items, bool descending) {
+  constexpr std::size_t most_sizes = 8;
+  if (std::ranges::all_of(items, &Arg::is_literal)) {
+    std::ranges::stable_sort(items, [descending](const Arg& first, const Arg& second) {
+      const auto& [a, b] = descending ? std::tie(second, first) : std::tie(first, second);
+      return a.kind() == OPW_FLOAT ? a.as<double>() < b.as<double>() : a.as<std::int64_t>() < b.as<std::int64_t>();
+    });
+    return items;
+  }
+  if (items.size() > most_sizes) decline("sorts at most 8 integers that are known only at run time");
+  auto sizes = Arg(items).as<Sizes>();
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    for (std::size_t j = i + 1; j < sizes.size(); ++j)
+      std::tie(sizes[i], sizes[j]) = std::pair(min(sizes[i], sizes[j]), max(sizes[i], sizes[j]));
+  }
+  if (descending) std::ranges::reverse(sizes);
+  return {sizes.begin(), sizes.end()};
+}
+
+Args without_first(Context& /*cx*/, Args items, const Arg& unwanted) {
+  const auto is_static = [](const Arg& one) { return one.is_literal() || one.kind() == OPW_STRING; };
+  if (!is_static(unwanted) || !std::ranges::all_of(items, is_static)) decline("needs items that are known at export");
+  const auto found = std::ranges::find_if(items, [&](const Arg& one) { return one.same_as(unwanted); });
+  if (found == items.end()) decline("the list lacks the item");
+  items.erase(found);
   return items;
 }
 
@@ -90,7 +118,7 @@ void add_fixed_lists(Pack& pack) {
   rearranges(pack, "aten::_unwrap_optional(t(a)? optional) -> t(a)", same);
   rearranges(pack, "prim::Uninitialized() -> Any", [](Context&) { return Arg::tuple({Arg::tuple({})}); });
   rearranges(pack, "aten::__getitem__.t(t[](a) list, int idx) -> t(*)", item).aliases_if(may_alias);
-  rearranges(pack, "aten::len.t(t[] a) -> int", [](Context&, const Arg& list) { return items_in(list).size(); });
+  rearranges(pack, "aten::len.t(t[] a) -> int", [](Context&, const Arg& list) { return length_of(list); });
   rearranges(pack, "aten::slice.t(t[] l, int? start=None, int? end=None, int step=1) -> t[]", slice);
   rearranges(pack, "aten::add.t(t[] a, t[] b) -> t[]", extend);
   rearranges(pack, "aten::mul.left_t(t[] l, int n) -> t[]", repeat);
@@ -131,6 +159,22 @@ void add_list_changes(Pack& pack) {
             const Args items = items_in(list);
             return Args(items.rbegin(), items.rend());
           });
+  changes(pack, "aten::mul_.t(t[](a!) l, int n) -> t[](a!)", "weave::list_repeat(t[] l, int n) -> t[]", repeat);
+  changes(pack, "aten::clear.t(t[](a!) self) -> ()", "weave::list_clear(t[] self) -> t[]",
+          [](Context&, const Arg& list) { return length_of(list) > 0 ? Arg(Args{}) : list; });
+  changes(pack, "aten::Delete.t(t[](a!) self, int idx) -> ()", "weave::list_delete(t[] self, int idx) -> t[]",
+          [](Context&, const Arg& list, std::int64_t index) {
+            Args items = items_in(list);
+            items.erase(place(items, index));
+            return items;
+          });
+  for (const std::string type : {"int", "float"}) {
+    const std::string head = "." + type + "(" + type;
+    changes(pack, "aten::sort" + head + "[](a!) self, bool reverse=False) -> ()",
+            "weave::list_sort" + head + "[] self, bool reverse=False) -> t[]", sort);
+    changes(pack, "aten::remove" + head + "[](a!) self, " + type + " el) -> ()",
+            "weave::list_remove" + head + "[] self, " + type + " el) -> t[]", without_first);
+  }
 }
 
 // Dicts, whose keys are fixed
@@ -163,6 +207,15 @@ Arg get(Context& /*cx*/, Args items, const Arg& key, const Arg& fallback) {
   return found != items.end() ? found[1] : fallback;
 }
 
+/// The value, and the dict without it.
+Arg pop_entry(Context& /*cx*/, Args items, const Arg& key) {
+  const auto found = entry(items, key);
+  if (found == items.end()) decline("the dict lacks the key");
+  const Arg value = found[1];
+  items.erase(found, found + 2);
+  return Arg::tuple({value, Arg::container(OPW_DICT, items)});
+}
+
 template <class Part>
 Callback of_each_entry(Part part) {
   return [part](Context&, const Args& items) {
@@ -193,6 +246,17 @@ void add_dicts(Pack& pack, const std::string& key) {
              of_each_entry([](const Arg& name, const Arg& value) { return Arg(Args{name, value}); }));
   changes(pack, "aten::_set_item." + key + "(Dict(" + key + ", t)(a!) l, " + key + "(b -> *) idx, t(c -> *) v) -> ()",
           "weave::dict_set." + key + "(Any l, " + key + " idx, t v) -> Any", with_entry);
+  const std::string written = key + "(Dict(" + key + ", t)(a!) self";
+  changes(pack, "aten::pop.Dict_" + written + ", " + key + " key) -> t(*)",
+          "weave::dict_pop." + key + "(Any self, " + key + " key) -> (t, Any)", pop_entry);
+  changes(pack, "aten::Delete.Dict_" + written + ", " + key + " key) -> ()",
+          "weave::dict_delete." + key + "(Any self, " + key + " key) -> Any",
+          [](Context& cx, const Args& items, const Arg& unwanted) { return pop_entry(cx, items, unwanted)[1]; });
+  changes(pack, "aten::clear." + written + ") -> ()", "weave::dict_clear." + key + "(Any self) -> Any",
+          [](Context&, const Args&) { return Arg::container(OPW_DICT, {}); });
+  changes(pack, "aten::update." + written + ", Dict(" + key + ", t)(a!) to_add) -> ()",
+          "weave::dict_update." + key + "(Any self, Any to_add) -> Any",
+          [](Context& cx, const Args& items, const Arg& more) { return make_dict(cx, {extend(cx, items, more)}); });
 }
 
 // Lengths and indices that are known only at run time

@@ -24,6 +24,7 @@ Arg functional_form(Context& cx) {
   if (given == 0) return {};
 
   Args written;
+  Args typed;
   if (const std::size_t augmented = name.find("::__i"); augmented != std::string::npos && name.ends_with("__")) {
     if (!name.ends_with("and__") && !name.ends_with("or__") && !name.ends_with("shift__")) return {};
     name.erase(augmented + 4, 1);  // __iand__ is __and__
@@ -35,10 +36,13 @@ Arg functional_form(Context& cx) {
              !overload.empty() && is_out_overload(overload.substr(1)) && results > 0 && results < given + 1) {
     overload.resize(overload.ends_with("_out") ? overload.size() - 4 : 0);
     for (std::size_t i = given - results; i < given; ++i) written.push_back(arguments[2 * i]);
+    // The dtype of `out` stands for a dtype that is left out. These three have no such parameter, and still follow it.
+    const bool widens = name == "aten::std" || name == "aten::var" || name == "aten::logsumexp";
+    typed = {widens ? "self" : "dtype"};
   } else {
     return {};
   }
-  return Arg::tuple({name + overload, written});
+  return Arg::tuple({name + overload, written, typed});
 }
 
 }  // namespace

@@ -70,6 +70,13 @@ Value bernoulli(Context& cx, Value x, const Arg& p) {
   return cast(drawn < like(drawn, p), x.dtype());
 }
 
+/// The mask of a dropout layer or of stochastic depth, once the program is decomposed.
+Value bernoulli_mask(Context& cx, Value x, const Arg& p) {
+  cx.warn(
+      "this draws a random mask, as a layer in training mode does; unless that is meant, call eval() before saving");
+  return bernoulli(cx, x, p);
+}
+
 Value exponential(Context& cx, Value x, const Scalar& rate) {
   return cast(draw_exponential(cx, x.shape(), x.dtype()) / rate, x.dtype());
 }
@@ -204,7 +211,7 @@ void add_random(Pack& pack) {
       {"cauchy(Tensor self, float median=0., float sigma=1.", cauchy},
       {"geometric(Tensor self, float p", geometric},
       {"bernoulli(Tensor self", [](Context& cx, Value p) { return bernoulli(cx, p, p); }},
-      {"bernoulli.p(Tensor self, float p", bernoulli},
+      {"bernoulli.p(Tensor self, float p", bernoulli_mask},
       {"bernoulli.Tensor(Tensor self, Tensor p", bernoulli},
       {"random(Tensor self", [](Context& cx, Value x) { return random(cx, x, 0, std::nullopt); }},
       {"random.to(Tensor self, int to",
@@ -223,7 +230,7 @@ void add_random(Pack& pack) {
       .twin(writes_self_with("aten::normal_functional"));
   // aten::bernoulli.p lacks the in-place form's default.
   pack.op("weave::bernoulli(Tensor self, float p=0.5, *, Generator? generator=None) -> Tensor")
-      .rule(since(9), bernoulli);
+      .rule(since(9), bernoulli_mask);
   declare(pack, "bernoulli_.float(Tensor(a!) self, float p=0.5", "Tensor(a!)")
       .twin(writes_self_with("weave::bernoulli"));
 }

@@ -1,6 +1,7 @@
 // TorchScript's operators on numbers and strings, and what it asks of tensors. The arithmetic is that of scalars.cpp.
 #include "moving.hpp"
 #include "scalars.hpp"
+#include "strides.hpp"
 
 namespace opweave::opset9 {
 namespace {
@@ -187,7 +188,7 @@ std::int64_t dtype_number(Context& /*cx*/, DType dtype) {
   return found - numbered_dtypes.begin();
 }
 
-/// `dtype` is the position of that argument, and `copy` comes two after it.
+/// `dtype` is the position of that argument, and `copy` comes two after it. A device comes before it.
 void add_to(Pack& pack, const char* schema, std::size_t dtype) {
   const auto wanted = [dtype](Context& cx, const Args& given) {
     return given[dtype].is_none() ? given[0].type().dtype : scalar_type(cx, given[dtype].as<std::size_t>());
@@ -199,8 +200,10 @@ void add_to(Pack& pack, const char* schema, std::size_t dtype) {
             })
       .aliases_if([wanted, dtype](Context& cx, const AllArguments& given) {
         if (given.items[0].type().dtype == undefined) decline("needs the tensor's dtype");
-        return !given.items[dtype + 2].as<bool>() && wanted(cx, given.items) == given.items[0].type().dtype;
-      });
+        return !given.items[dtype + 2].as<bool>() && wanted(cx, given.items) == given.items[0].type().dtype &&
+               !(dtype > 1 && layout::moves_to(given.items[dtype - 1]));
+      })
+      .inverse("weave::undo_alias");
 }
 
 Value tensor(Context& cx, const Arg& data, std::optional<DType> dtype, const Arg& /*device*/, const Arg& /*grad*/) {
@@ -264,12 +267,14 @@ void add_questions(Pack& pack) {
   pack.op("prim::dtype(Tensor a) -> int").rule(since(9), [](Context& cx, const Arg& a) {
     return dtype_number(cx, a.type().dtype);
   });
-  pack.op("prim::data(Tensor(a) a) -> Tensor(a)").rule(since(9), as("aten::alias"));
-  pack.op("aten::cpu(Tensor(a) self) -> Tensor(b|a)").rule(since(9), as("aten::alias"));
+  pack.op("prim::data(Tensor(a) a) -> Tensor(a)").rule(since(9), as("aten::alias")).inverse("weave::undo_alias");
+  pack.op("aten::cpu(Tensor(a) self) -> Tensor(b|a)").rule(since(9), as("aten::alias")).inverse("weave::undo_alias");
   // The program is taken to run on the CPU, without gradients.
   answer("prim::device(Tensor a) -> Device", "cpu");
-  answer("aten::device(str a) -> Device", "cpu");
-  answer("prim::type(Device self) -> str", "cpu");
+  pack.op("aten::device(str a) -> Device").rule(since(9), unchanged);
+  pack.op("prim::type(Device self) -> str").rule(since(9), [](Context&, const std::string& device) {
+    return device.substr(0, device.find(':'));
+  });
   answer("prim::layout(Tensor a) -> Layout", 0);
   for (const char* schema :
        {"prim::is_cuda(Tensor a) -> bool", "prim::is_nested(Tensor a) -> bool", "prim::requires_grad(Tensor a) -> bool",

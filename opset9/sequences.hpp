@@ -8,13 +8,14 @@ namespace opweave::opset9 {
 /// First in a list, it stands for items that cannot be reached. One can only append to such a list.
 inline constexpr const char* earlier_items = "\x01 the items of earlier turns";
 
-/// The items of a list whose length is fixed.
-inline Args items_in(const Arg& list) {
-  Args items = list.as<Args>();
-  if (!items.empty() && items.front().same_as(earlier_items))
+/// Of a list whose length is fixed.
+inline std::int64_t length_of(const Arg& list) {
+  if (list.size() > 0 && list[0].same_as(earlier_items))
     decline("reads a list that a loop is filling, which needs opset 13");
-  return items;
+  return static_cast<std::int64_t>(list.size());
 }
+
+inline Args items_in(const Arg& list) { return length_of(list) > 0 ? list.as<Args>() : Args{}; }
 
 /// `dtype` is needed only for an empty list.
 inline Arg to_sequence(Context& cx, const Arg& list, DType dtype = undefined) {

@@ -1,6 +1,11 @@
 # The stub recognises the file. The reader lies in a folder below, where discovery does not look.
-opweave_add_builtin(torchscript)
-target_link_libraries(torchscript PRIVATE ${CMAKE_DL_LIBS})
+find_package(Boost CONFIG REQUIRED)
+find_package(libzip CONFIG REQUIRED)
+find_package(zlib-ng CONFIG REQUIRED)
+
+opweave_add_builtin(torchscript ../pt2/directory.cpp ../pt2/inflate.cpp ../pt2/region.cpp ../pt2/zip.cpp)
+target_compile_definitions(torchscript PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(torchscript PRIVATE Boost::headers libzip::zip zlib-ng::zlib ${CMAKE_DL_LIBS})
 
 # Torch's own CMake package would bring in its Python and CUDA settings. A search that failed is repeated.
 find_path(OPWEAVE_LIBTORCH_INCLUDE_DIR torch/csrc/jit/serialization/import_read.h)
@@ -11,7 +16,8 @@ if(NOT OPWEAVE_LIBTORCH_INCLUDE_DIR OR NOT OPWEAVE_LIBTORCH_CPU OR NOT OPWEAVE_L
   return()
 endif()
 
-add_library(torchscript_libtorch MODULE libtorch/archive.cpp libtorch/graph.cpp)
+add_library(torchscript_libtorch MODULE
+  libtorch/archive.cpp libtorch/attributes.cpp libtorch/graph.cpp libtorch/screening.cpp libtorch/traced.cpp)
 target_include_directories(torchscript_libtorch SYSTEM PRIVATE ${OPWEAVE_LIBTORCH_INCLUDE_DIR})
 target_link_libraries(torchscript_libtorch PRIVATE opweave::headers ${OPWEAVE_LIBTORCH_CPU} ${OPWEAVE_LIBTORCH_C10})
 # Its time is spent in libtorch, so optimising it buys only compile time.

@@ -1,7 +1,9 @@
 // Tries a model at every opset, and writes nothing.
 #include <algorithm>
 #include <opweave/inspection.hpp>
+#include <ranges>
 
+#include "host/abridge.hpp"
 #include "host/conversion.hpp"
 #include "host/ports.hpp"
 #include "stages/stages.hpp"
@@ -61,6 +63,40 @@ std::vector<Problem> blockers_at(int opset, const Exporter::State& exporter, con
   return problems;
 }
 
+/// None if more than a node's rule is amiss, which only the whole program can explain.
+std::optional<std::vector<Problem>> refusals_at(int opset, const Exporter::State& exporter, const Abridged& abridged) {
+  std::optional<std::vector<Problem>> refusals;
+  std::vector<Problem> failures;
+  report_failures(failures, [&] {
+    const Conversion conversion = convert(exporter, abridged.program, opset);
+    const Lowered& lowered = *conversion.lowered;
+    if (std::ranges::count_if(lowered.problems, is_error) != std::ssize(lowered.refused)) return;
+    refusals.emplace();
+    for (const auto& [node, problem] : lowered.refused) {
+      refusals->push_back(lowered.problems[problem]);
+      const auto repeats = abridged.repeats.find(node);
+      if (repeats == abridged.repeats.end()) continue;
+      for (const Location& place : repeats->second) refusals->emplace_back(lowered.problems[problem]).location = place;
+    }
+  });
+  return refusals;
+}
+
+/// From the newest opset down. The whole program is converted until it passes once, which also gives its interface.
+void try_opsets(const std::vector<int>& opsets, const Exporter::State& exporter, const Program& program,
+                Inspection& inspection) {
+  const std::unique_ptr<Abridged> abridged = abridge(program);
+  bool passed = false;
+  for (const int opset : std::views::reverse(opsets)) {
+    std::optional<std::vector<Problem>> blockers = abridged ? refusals_at(opset, exporter, *abridged) : std::nullopt;
+    Inspection unused;
+    if (!blockers || (blockers->empty() && !passed))
+      blockers = blockers_at(opset, exporter, program, passed ? unused : inspection);
+    passed = passed || blockers->empty();
+    inspection.opsets.insert(inspection.opsets.begin(), {opset, std::move(*blockers)});
+  }
+}
+
 void examine(const Exporter::State& exporter, const std::filesystem::path& model, Inspection& inspection) {
   const std::vector<int> opsets = possible_opsets(exporter);
   if (opsets.empty()) make_target(exporter, exporter.opset);  // says which pack is missing
@@ -75,10 +111,8 @@ void examine(const Exporter::State& exporter, const std::filesystem::path& model
   for (Problem& problem : problems)
     (is_error(problem) ? everywhere : inspection.problems).push_back(std::move(problem));
   describe_program(program, inspection);
-  for (const int opset : opsets) {
-    inspection.opsets.push_back(
-        {opset, everywhere.empty() ? blockers_at(opset, exporter, program, inspection) : everywhere});
-  }
+  if (everywhere.empty()) return try_opsets(opsets, exporter, program, inspection);
+  for (const int opset : opsets) inspection.opsets.push_back({opset, everywhere});
 }
 
 }  // namespace

@@ -15,16 +15,17 @@ bool is_complete(const std::optional<RecordedDims>& dims) {
 }  // namespace
 
 Aliases::Scope::Scope(Aliases& aliases, std::vector<SourceNode>& nodes)
-    : aliases_(aliases),
-      nodes_(&nodes),
-      outer_nodes_(std::exchange(aliases.nodes_, &nodes)),
-      outer_(std::exchange(aliases.scope_, this)) {}
+    : aliases_(aliases), nodes_(&nodes), outer_nodes_(aliases.nodes_), outer_(aliases.scope_) {
+  aliases.set_output(&nodes);
+  aliases.scope_ = this;
+}
 
 Aliases::Scope::~Scope() {
   for (const auto& [root, value] : before_) {
     aliases_.tensors_[root].value = value;
     ++aliases_.tensors_[root].version;
   }
+  aliases_.unfinished_.clear();
   aliases_.nodes_ = outer_nodes_;
   aliases_.scope_ = outer_;
 }
@@ -32,15 +33,23 @@ Aliases::Scope::~Scope() {
 Aliases::Aliases(Program& program, std::function<void(SourceNode&)> on_added)
     : program_(program), on_added_(std::move(on_added)) {}
 
+void Aliases::set_output(std::vector<SourceNode>* nodes) {
+  put_back_all();
+  nodes_ = nodes;
+}
+
 std::size_t Aliases::tensor_of(SourceId id) {
   if (id >= tensor_of_.size() || tensor_of_[id] == none) define(id, source_datum(id));
-  return tensor_of_[id];
+  std::size_t& index = tensor_of_[id];
+  while (tensors_[index].successor != none && tensors_[index].own_name != id) index = tensors_[index].successor;
+  return index;
 }
 
 void Aliases::define(SourceId id, Datum value) {
   if (id >= tensor_of_.size()) tensor_of_.resize(program_.values.size(), none);
   tensor_of_[id] = tensors_.size();
-  tensors_.push_back({.value = value, .root = tensors_.size(), .home = nodes_, .original = value});
+  tensors_.push_back(
+      {.value = value, .root = tensors_.size(), .home = nodes_, .original = value, .newest = tensors_.size()});
 }
 
 void Aliases::define_view(SourceId id, SourceId base, View view) {
@@ -49,8 +58,19 @@ void Aliases::define_view(SourceId id, SourceId base, View view) {
   Tensor& tensor = tensors_.back();
   tensor.base = parent;
   tensor.root = tensors_[parent].root;
+  tensor.invertible = tensors_[parent].invertible && !view.inverse.empty();
+  tensor.unchecked = view.by_strides;
   tensor.view = std::move(view);
   tensor.version = tensors_[tensor.root].version;
+}
+
+void Aliases::define_copy(SourceId id, SourceId base) {
+  const std::size_t from = tensor_of(base);
+  const std::array roots{tensors_[from].root, tensor_of(id)};
+  // Outside a subgraph there is nothing to check it by.
+  if (tensors_[roots.front()].home != nodes_) return entangle(id, base, false);
+  for (const std::size_t root : roots) unwritten_copies_[root].push_back(copies_.size());
+  copies_.push_back({tensors_[from].value, source_datum(id), roots});
 }
 
 void Aliases::rename(SourceId id, const Datum& same) {
@@ -63,9 +83,7 @@ void Aliases::redirect(SourceId id, SourceId other) {
   const std::size_t from = tensor_of(id);
   const std::size_t to = tensor_of(other);
   if (tensors_[from].home != nodes_) throw UnclearWrite("it reshapes, inside a subgraph, a tensor from outside it");
-  for (SourceId name = 0; name < tensor_of_.size(); ++name) {
-    if (tensor_of_[name] == from && name != tensors_[from].own_name) tensor_of_[name] = to;
-  }
+  if (from != to) tensors_[from].successor = to;
 }
 
 SourceId Aliases::new_name() {
@@ -85,18 +103,18 @@ void Aliases::join(std::size_t a, std::size_t b, Sharing what) {
     std::size_t& tangle = tensors_[root].tangles.at(what);
     if (tangle == none) {
       tangle = tangles_.size();
-      tangles_.push_back({root});
+      tangles_.push_back({{root}, {root}});
     }
     return tangle;
   };
   std::size_t smaller = tangle_of(a);
   std::size_t larger = tangle_of(b);
   if (smaller == larger) return;
-  if (tangles_[smaller].size() > tangles_[larger].size()) std::swap(smaller, larger);
-  for (const std::size_t root : std::exchange(tangles_[smaller], {})) {
-    tensors_[root].tangles.at(what) = larger;
-    tangles_[larger].push_back(root);
-  }
+  if (tangles_[smaller].members.size() > tangles_[larger].members.size()) std::swap(smaller, larger);
+  const MayAliasSet moved = std::exchange(tangles_[smaller], {});
+  for (const std::size_t root : moved.members) tensors_[root].tangles.at(what) = larger;
+  std::ranges::copy(moved.members, std::back_inserter(tangles_[larger].members));
+  std::ranges::copy(moved.trusted, std::back_inserter(tangles_[larger].trusted));
 }
 
 void Aliases::entangle(SourceId a, SourceId b, bool as_lists) {
@@ -112,7 +130,8 @@ void Aliases::entangle(SourceId a, SourceId b, bool as_lists) {
 void Aliases::cast_doubt(std::size_t root, Sharing what) {
   const std::size_t tangle = tensors_[root].tangles.at(what);
   if (tangle == none) return;
-  for (const std::size_t other : tangles_[tangle]) tensors_[other].in_doubt |= other != root;
+  for (const std::size_t other : std::exchange(tangles_[tangle].trusted, {root}))
+    tensors_[other].in_doubt |= other != root;
 }
 
 const RecordedType& Aliases::type_of(const Datum& value) const {
@@ -152,26 +171,63 @@ Datum Aliases::replay(const View& view, const Datum& base, DType dtype) {
   return values[view.result];
 }
 
-/// The view is its base, element for element.
-bool Aliases::is_whole(const Tensor& tensor) const {
-  const RecordedType& view = type_of(tensor.value);
-  const RecordedType& base = type_of(tensors_[tensor.base].value);
-  // A complex view may differ from its base by a conjugation that no type shows.
-  return view.dtype == base.dtype && !is_complex(view.dtype) && is_complete(view.shape) && is_complete(view.strides) &&
-         view.shape == base.shape && view.strides == base.strides && view.offset == base.offset;
+/// The capture saw no difference between the two, as between x[:, :512] and a shorter x.
+bool Aliases::looks_like_base(const Tensor& view) const {
+  const RecordedType& own = type_of(view.original);
+  const RecordedType& base = type_of(tensors_[view.base].original);
+  return is_complete(own.shape) && is_complete(own.strides) && own.shape == base.shape && own.strides == base.strides;
+}
+
+/// A write is about to pass through the view, so the views before it must leave no gaps that the capture did not see.
+void Aliases::check_strides(Tensor& view) {
+  if (!std::exchange(view.unchecked, false)) return;
+  for (const Tensor* before = &tensors_[view.base]; before->view && !before->view->by_strides;
+       before = &tensors_[before->base]) {
+    if (!before->view->is_base() && looks_like_base(*before))
+      add("weave::require_no_gaps", {before->original, tensors_[before->base].original}, {});
+  }
+}
+
+void Aliases::suspect_copies(std::size_t root) {
+  for (std::vector<std::size_t> written{root}; !written.empty();) {
+    const auto found = unwritten_copies_.extract(written.back());
+    written.pop_back();
+    if (!found) continue;
+    for (const std::size_t copy : found.mapped()) {
+      const auto& [first, second] = copies_[copy].roots;
+      const std::size_t other = first == found.key() ? second : first;
+      (other == root ? unwritten_copies_[found.key()] : suspect_copies_[other]).push_back(copy);
+      if (other != root) written.push_back(other);  // it may be a copy, or have copies, itself
+    }
+  }
+}
+
+void Aliases::check_copies(std::size_t root) {
+  const auto found = suspect_copies_.find(root);
+  if (found == suspect_copies_.end()) return;
+  for (const std::size_t index : found->second) {
+    Copy& copy = copies_[index];
+    if (!copy.checked) add("weave::require_copy", {copy.base, copy.result}, {});
+    copy.checked |= tensors_[root].home == nodes_;
+  }
+  if (tensors_[root].home == nodes_) suspect_copies_.erase(found);
 }
 
 Datum Aliases::current(std::size_t index) {
   const Tensor& root = tensors_[tensors_[index].root];
   if (root.in_doubt) {
-    throw UnclearWrite("it reads a tensor that an earlier write may or may not have changed");
+    throw UnclearWrite("it reads a tensor that may share its memory with one that was written earlier");
   }
   std::vector<std::size_t> stale;
-  for (std::size_t i = index; tensors_[i].version != root.version; i = tensors_[i].base) stale.push_back(i);
-  Datum value = tensors_[stale.empty() ? index : tensors_[stale.back()].base].value;
+  std::size_t known = index;
+  for (; !tensors_[known].behind && tensors_[known].version != root.version; known = tensors_[known].base)
+    stale.push_back(known);
+  if (tensors_[known].behind) put_back_until(known);
+  Datum value = tensors_[known].value;
   for (const std::size_t i : std::views::reverse(stale)) {
     Tensor& tensor = tensors_[i];
-    if (!is_whole(tensor)) value = replay(tensor.view.value(), value, undefined);
+    check_strides(tensor);
+    if (!tensor.view.value().is_base()) value = replay(tensor.view.value(), value, undefined);
     if (tensor.home != nodes_) continue;  // what a subgraph computes is not there outside it
     tensor.value = value;
     tensor.version = root.version;
@@ -181,7 +237,10 @@ Datum Aliases::current(std::size_t index) {
 
 Datum Aliases::read(const Datum& datum) {
   return program_.arena->map(datum, [&](const Datum& leaf) {
-    const Datum value = leaf.kind == OPW_SOURCE ? current(tensor_of(id_of(leaf))) : leaf;
+    if (leaf.kind != OPW_SOURCE) return leaf;
+    const std::size_t index = tensor_of(id_of(leaf));
+    check_copies(tensors_[index].root);
+    const Datum value = current(index);
     return is_container(value) ? read(value) : value;
   });
 }
@@ -207,19 +266,65 @@ bool Aliases::are_one(const Datum& a, const Datum& b) {
   return a.kind == OPW_SOURCE && b.kind == OPW_SOURCE && tensor_of(id_of(a)) == tensor_of(id_of(b));
 }
 
-Datum Aliases::put_back(const std::vector<std::size_t>& chain, Datum value) {
-  const std::size_t version = tensors_[tensors_[chain.front()].root].version + 1;
-  for (const std::size_t index : chain) {
-    Tensor& tensor = tensors_[index];
-    const bool whole = is_whole(tensor);
-    tensor.value = value;
-    tensor.version = version;
-    if (whole) continue;
-    const View& view = tensor.view.value();
-    const Datum base = current(tensor.base);
-    std::vector<Datum> arguments{base, value};
-    for (const Argument& argument : std::views::drop(view.node.arguments, 1)) arguments.push_back(argument.value);
-    value = add(view.inverse, arguments, {type_of(base)}).front();
+bool Aliases::may_share(SourceId a, SourceId b) {
+  const Tensor& first = tensors_[tensors_[tensor_of(a)].root];
+  const Tensor& second = tensors_[tensors_[tensor_of(b)].root];
+  return &first == &second || (first.tangles[elements] != none && first.tangles[elements] == second.tangles[elements]);
+}
+
+/// `base` with the view's value in its place.
+Datum Aliases::put_back(Tensor& view, const Datum& base) {
+  const View& made = view.view.value();
+  if (made.is_base()) return view.value;
+  check_strides(view);
+  std::vector<Datum> arguments{base, view.value};
+  for (const Argument& argument : std::views::drop(made.node.arguments, 1)) arguments.push_back(argument.value);
+  return add(made.inverse, arguments, {type_of(base)}).front();
+}
+
+/// Brings the last write up to a tensor that is behind.
+void Aliases::put_back_until(std::size_t index) {
+  Tensor& root = tensors_[tensors_[index].root];
+  const SourceNode* reader = std::exchange(cause_, &unfinished_.at(root.root));
+  for (; root.newest != index; root.newest = tensors_[root.newest].base) {
+    Tensor& base = tensors_[tensors_[root.newest].base];
+    base.value = put_back(tensors_[root.newest], base.value);
+    base.version = root.version;
+    base.behind = false;
+  }
+  cause_ = reader;
+}
+
+void Aliases::put_back_all() {
+  for (const std::size_t root : std::views::keys(unfinished_)) put_back_until(root);
+  unfinished_.clear();
+}
+
+/// The view is up to date, so the last write went to it or to a tensor that it is a view of.
+void Aliases::write_later(std::size_t index, const Datum& value) {
+  Tensor& root = tensors_[tensors_[index].root];
+  for (std::size_t i = index; i != root.newest; i = tensors_[i].base) tensors_[tensors_[i].base].behind = true;
+  root.newest = index;
+  tensors_[index].value = value;
+  tensors_[index].version = ++root.version;
+  SourceNode& writer = unfinished_[root.root];
+  if (cause_ == nullptr) return;
+  writer.name = cause_->name;
+  writer.metadata = cause_->metadata;
+}
+
+/// What the root holds once `value` is written to the view.
+Datum Aliases::write_through(std::size_t index, Datum value) {
+  const std::size_t root = tensors_[index].root;
+  current(root);
+  std::vector<std::size_t> chain;
+  for (std::size_t i = index; i != root; i = tensors_[i].base) chain.push_back(i);
+  if (!tensors_[index].invertible) return put_by_position(chain, value);
+  for (const std::size_t i : chain) {
+    const Datum base = current(tensors_[i].base);
+    tensors_[i].value = value;
+    tensors_[i].version = tensors_[root].version + 1;
+    value = put_back(tensors_[i], base);
   }
   return value;
 }
@@ -231,12 +336,13 @@ Datum Aliases::put_by_position(const std::vector<std::size_t>& chain, const Datu
   const DType dtype = std::exchange(type.dtype, i64);
   Datum positions = add("weave::positions", {root}, {type}).front();
   for (const std::size_t index : std::views::reverse(chain)) {
-    const Tensor& tensor = tensors_[index];
+    Tensor& tensor = tensors_[index];
     if (type_of(tensor.value).dtype != dtype || is_complex(dtype)) {
       throw UnclearWrite(
           cat("it writes through ", tensor.view.value().node.op, ", which changes how the elements are read"));
     }
-    if (!is_whole(tensor)) positions = replay(tensor.view.value(), positions, i64);
+    check_strides(tensor);
+    if (!tensor.view.value().is_base()) positions = replay(tensor.view.value(), positions, i64);
   }
   return add("weave::put", {root, positions, value}, {type_of(root)}).front();
 }
@@ -254,14 +360,15 @@ void Aliases::set(std::size_t root, const Datum& value) {
 
 void Aliases::write(SourceId id, const Datum& value) {
   const std::size_t index = tensor_of(id);
-  std::vector<std::size_t> chain;
-  for (std::size_t i = index; tensors_[i].base != none; i = tensors_[i].base) chain.push_back(i);
-  const bool invertible = std::ranges::all_of(
-      chain, [&](std::size_t i) { return is_whole(tensors_[i]) || !tensors_[i].view.value().inverse.empty(); });
-  Datum whole = value;
-  if (!chain.empty()) whole = invertible ? put_back(chain, value) : put_by_position(chain, value);
-  set(tensors_[index].root, whole);
-  cast_doubt(tensors_[index].root, elements);
+  const std::size_t root = tensors_[index].root;
+  if (index != root && tensors_[index].invertible && tensors_[root].home == nodes_) {
+    current(index);
+    write_later(index, value);
+  } else {
+    set(root, write_through(index, value));
+  }
+  cast_doubt(root, elements);
+  suspect_copies(root);
 }
 
 void Aliases::write_list(SourceId id, const Datum& new_items) {
@@ -269,6 +376,24 @@ void Aliases::write_list(SourceId id, const Datum& new_items) {
   if (tensors_[index].base != none) throw UnclearWrite("it changes a list of views whose length is open");
   set(index, new_items);
   cast_doubt(index, items);
+}
+
+void Aliases::extend_list(SourceId id, Data more) {
+  const std::size_t index = tensor_of(id);
+  Datum list = current(index);
+  std::vector<Datum>*& buffer = buffer_of_[index];
+  // Earlier values of the list are shorter, and share the buffer's start.
+  const bool fits = buffer != nullptr && buffer->data() == list.as.items && buffer->size() == list.count &&
+                    buffer->capacity() >= list.count + more.size();
+  if (!fits) {
+    buffer = &buffers_.emplace_back();
+    buffer->reserve(2 * (list.count + more.size()));
+    std::ranges::copy(items_of(list), std::back_inserter(*buffer));
+  }
+  std::ranges::copy(more, std::back_inserter(*buffer));
+  list.as.items = buffer->data();
+  list.count = static_cast<std::uint32_t>(buffer->size());
+  write_list(id, list);
 }
 
 void Aliases::hold(SourceId id, const Datum& value, const std::vector<SourceId>& kin) {
@@ -293,6 +418,8 @@ std::vector<SourceId> Aliases::written_from_inside() {
   }
   return names;
 }
+
+bool Aliases::is_written(SourceId id) { return tensors_[tensors_[tensor_of(id)].root].version > 0; }
 
 std::optional<Datum> Aliases::written_value(SourceId id) {
   const std::size_t root = tensors_[tensor_of(id)].root;

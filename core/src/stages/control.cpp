@@ -6,6 +6,7 @@
 
 #include "stages/form.hpp"
 #include "support/errors.hpp"
+#include "support/text.hpp"
 
 namespace opweave::core {
 namespace {
@@ -19,9 +20,10 @@ constexpr std::size_t first_carried = 3;
 /// Copies blocks with new values, so that one can be visited more than once.
 class Copier {
  public:
-  explicit Copier(Program& program) : program_(program) {}
+  Copier(Program& program, Budget& budget) : program_(program), budget_(budget) {}
 
   Block copy(std::size_t index) {
+    budget_.spend_nodes(program_.blocks[index].nodes.size() + 1);
     Block block = program_.blocks[index];
     for (SourceId& id : block.inputs) id = id_of(renew(source_datum(id)));
     for (SourceNode& node : block.nodes) {
@@ -52,8 +54,22 @@ class Copier {
   }
 
   Program& program_;
+  Budget& budget_;
   std::unordered_map<SourceId, Datum> renewed_;
 };
+
+/// About how many nodes a node has once its short loops are written out.
+std::size_t unrolled_size(const Program& program, const SourceNode& node) {
+  std::size_t size = 1;
+  for (const Argument& argument : node.arguments) {
+    if (argument.value.kind != OPW_BLOCK) continue;
+    for (const SourceNode& inner : program.blocks[id_of(argument.value)].nodes) size += unrolled_size(program, inner);
+  }
+  if (size > 1 && node.arguments.front().value.kind == OPW_INT &&
+      node.arguments.front().value.as.i <= most_unrolled_turns)
+    size *= static_cast<std::size_t>(std::max<std::int64_t>(node.arguments.front().value.as.i, 1));
+  return std::min(size, Budget::most_nodes + 1);
+}
 
 void add_all(std::vector<SourceId>& to, const std::vector<SourceId>& more) {
   to.insert(to.end(), more.begin(), more.end());
@@ -70,6 +86,20 @@ void require_form(const Program& program, const SourceNode& node, std::size_t bl
 }
 
 }  // namespace
+
+void Budget::spend_nodes(std::size_t count) {
+  if ((nodes_ += count) <= most_nodes) return;
+  throw Stop(Diagnostic::limit_exceeded,
+             cat("the program's branches and loops come to more than the limit of ", most_nodes,
+                 " nodes; nest fewer loops, or write them as tensor operations"));
+}
+
+void Budget::spend_items(std::size_t count) {
+  if ((items_ += count) <= most_items) return;
+  throw Stop(Diagnostic::limit_exceeded,
+             cat("the program's lists, counted at each change, come to more than the limit of ", most_items,
+                 " items; build long lists with append or extend"));
+}
 
 /// What a name holds at the end of a block, and which names that may share memory with.
 struct Control::Outcome {
@@ -101,7 +131,7 @@ struct Control::Slot {
 
 /// Visits a copy of the block in place, and returns the names of its outputs.
 std::vector<Datum> Control::run(const Datum& block, Data operands) {
-  const Block copy = Copier(program_).copy(id_of(block));
+  const Block copy = Copier(program_, budget_).copy(id_of(block));
   for (std::size_t i = 0; i < operands.size(); ++i) aliases_.rename(copy.inputs[i], operands[i]);
   for (const SourceNode& node : copy.nodes) visit_(node);
   return copy.outputs;
@@ -136,7 +166,7 @@ void Control::branch(const SourceNode& node) {
     take(real_value(condition) != 0 ? 0 : 1);
     return;
   }
-  // ONNX cannot raise, so an arm that does is dropped. That is most often the shorter one.
+  // An arm that raises becomes a check. That is most often the shorter one.
   const std::size_t problems = problems_.size();
   const auto length = [&](std::size_t arm) { return program_.blocks[id_of(block(arm))].nodes.size(); };
   const std::size_t first = length(1) < length(0) ? 1 : 0;
@@ -145,14 +175,26 @@ void Control::branch(const SourceNode& node) {
     try {
       const Aliases::Scope scope(aliases_, arms.at(arm).block.nodes);
       explore(block(arm), arms.at(arm), {});
-    } catch (const Raised&) {
+    } catch (const Raised& raised) {
       problems_.resize(problems);
+      rule_out(node.arguments.front().value, arm == 0, raised);
       take(1 - arm);
       return;
     }
   }
   aliases_.set_cause(&node);
   merge(node, arms);
+}
+
+/// Makes the model fail where the condition has this value, in the name of the node that raises there.
+void Control::rule_out(const Datum& condition, bool value, const Raised& raised) {
+  SourceNode check = raised.node;
+  const bool has_text = !check.arguments.empty() && check.arguments.front().value.kind == OPW_STRING;
+  const Datum text = has_text ? check.arguments.front().value : Datum{};
+  check.op = "weave::raise_if";
+  check.arguments = {{{}, condition}, {{}, bool_datum(value)}, {{}, text}};
+  check.results.clear();
+  visit_(check);
 }
 
 void Control::merge(const SourceNode& node, std::array<Arm, 2>& arms) {
@@ -200,7 +242,8 @@ bool Control::unroll(const SourceNode& node) {
   const auto is_true = [](const Datum& datum) { return is_literal(datum) && real_value(datum) != 0; };
   const bool never = (is_literal(condition) && !is_true(condition)) || (count.kind == OPW_INT && count.as.i <= 0);
   const bool counted = count.kind == OPW_INT && count.as.i <= most_unrolled_turns && is_true(condition) &&
-                       is_true(program_.blocks[id_of(body)].outputs.front());
+                       is_true(program_.blocks[id_of(body)].outputs.front()) &&
+                       unrolled_size(program_, node) <= Budget::most_nodes;
   if (!never && !counted) return false;
   std::vector<Datum> names(1);  // the turn's number or the condition, then what is carried
   for (const Argument& argument : std::views::drop(node.arguments, first_carried)) names.push_back(argument.value);

@@ -10,13 +10,28 @@ struct Raised {
   SourceNode node;
 };
 
+/// Bounds what writing out loops and computing lists may cost, since a few lines can ask for any amount of both.
+class Budget {
+ public:
+  static constexpr std::size_t most_nodes = 250'000;
+  static constexpr std::size_t most_items = 32'000'000;
+
+  /// These throw Stop beyond the limit.
+  void spend_nodes(std::size_t count);
+  void spend_items(std::size_t count);
+
+ private:
+  std::size_t nodes_ = 0;
+  std::size_t items_ = 0;
+};
+
 class Control {
  public:
   using Visit = std::function<void(const SourceNode&)>;
 
   /// `visit` functionalizes a node of a block, and adds to `problems`.
-  Control(Program& program, Aliases& aliases, std::vector<Problem>& problems, Visit visit)
-      : program_(program), aliases_(aliases), problems_(problems), visit_(std::move(visit)) {}
+  Control(Program& program, Aliases& aliases, std::vector<Problem>& problems, Budget& budget, Visit visit)
+      : program_(program), aliases_(aliases), problems_(problems), budget_(budget), visit_(std::move(visit)) {}
 
   /// For the arguments (condition, block, other block).
   void branch(const SourceNode& node);
@@ -32,6 +47,7 @@ class Control {
   void name_results(const SourceNode& node, Data names);
   Outcome outcome_of(const Datum& name);
   void explore(const Datum& block, Arm& arm, Data operands);
+  void rule_out(const Datum& condition, bool value, const Raised& raised);
   void merge(const SourceNode& node, std::array<Arm, 2>& arms);
   bool unroll(const SourceNode& node);
   void turn(const Datum& body, const std::vector<Slot>& slots, Arm& arm);
@@ -41,6 +57,7 @@ class Control {
   Program& program_;
   Aliases& aliases_;
   std::vector<Problem>& problems_;
+  Budget& budget_;
   Visit visit_;
 };
 

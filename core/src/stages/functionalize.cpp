@@ -16,6 +16,7 @@ struct Twin {
   Call call;
   const Record* record = nullptr;  ///< null if no pack declares it
   std::vector<Datum> written;
+  Data typed_like_written;    ///< names of parameters
   bool writes_lists = false;  ///< their items change, and no tensor
 };
 
@@ -46,6 +47,7 @@ class Functionalizer {
         }) {}
 
   void run() {
+    const std::size_t problems_before = problems_.size();
     std::vector<SourceNode> nodes;
     aliases_.set_output(&nodes);
     const std::vector<SourceId> lasting = define_lasting_values();
@@ -58,6 +60,7 @@ class Functionalizer {
     }
     aliases_.set_cause(nullptr);
     try {
+      if (inference_ != nullptr) check_next_call(lasting);
       for (ProgramOutput& output : program_.outputs) output.value = aliases_.read(output.value);
       for (Update& update : program_.updates) update.value = aliases_.read(update.value);
       std::erase_if(program_.updates, [&](const Update& update) {
@@ -67,6 +70,7 @@ class Functionalizer {
         if (std::ranges::count(program_.updates, id, &Update::target) > 0) continue;
         if (const std::optional<Datum> value = aliases_.written_value(id)) program_.updates.push_back({id, *value});
       }
+      if (problems_.size() == problems_before) check_outputs();
     } catch (const UnclearWrite&) {
       problems_.push_back({.id = Diagnostic::unclear_write,
                            .message = "a write may or may not reach an output, an input or a weight, through a tensor "
@@ -97,6 +101,59 @@ class Functionalizer {
     return lasting;
   }
 
+  /// In a program without types, an update makes an attribute name another tensor, and leaves the old one as it is.
+  [[nodiscard]] bool is_replaced(SourceId weight) const {
+    return inference_ != nullptr && std::ranges::count(program_.updates, weight, &Update::target) > 0;
+  }
+
+  /// States are separate inputs of the model, so a write to one must not reach another in the next call.
+  void check_next_call(const std::vector<SourceId>& lasting) {
+    std::map<SourceId, Datum> last;
+    for (const SourceId id : lasting) {
+      if (program_.values[id].data) last[id] = source_datum(id);
+    }
+    for (const Update& update : program_.updates) last[update.target] = update.value;
+    for (const auto& [target, value] : program_.updates) {
+      if (value.kind != OPW_SOURCE) continue;
+      for (const auto& [other, other_value] : last) {
+        if (other == target || other_value.kind != OPW_SOURCE ||
+            !aliases_.may_share(id_of(value), id_of(other_value)) ||
+            !(aliases_.is_written(target) || aliases_.is_written(other)))
+          continue;
+        problems_.push_back(
+            {.id = Diagnostic::unclear_write,
+             .message = cat("after a call '", program_.values[target].name, "' and '", program_.values[other].name,
+                            "' may share their memory, and the next call writes to one of them"),
+             .next_steps = {"clone the tensor that is assigned"}});
+        return;
+      }
+    }
+  }
+
+  /// ONNX wants at least one output, and a rank for each.
+  void check_outputs() {
+    const auto refuse = [&](const auto&... parts) {
+      problems_.push_back({.id = Diagnostic::bad_interface, .message = cat(parts...)});
+    };
+    bool any = !program_.updates.empty();
+    const auto check = [&](const Datum& leaf) {
+      any = any || (leaf.kind != OPW_NONE && leaf.kind != OPW_STRING);
+      if (leaf.kind != OPW_SOURCE || inference_ == nullptr) return;
+      const RecordedType& type = program_.values[id_of(leaf)].type;
+      if (type.kind == OPW_TENSOR && type.dtype != undefined && !type.shape)
+        refuse(
+            "the rank of an output depends on a branch or a loop, and ONNX needs one rank; give the result the same "
+            "number of dimensions on every path, or make the sizes that decide it static with --shape");
+    };
+    for (const ProgramOutput& output : program_.outputs) for_each_leaf(output.value, check);
+    for (const Update& update : program_.updates) {
+      check(update.value);
+      if (update.value.kind == OPW_NONE)
+        refuse("a call leaves None in '", program_.values[update.target].name, "', and a state must stay a tensor");
+    }
+    if (!any) refuse("the program returns no tensor and no number, and an ONNX model needs an output");
+  }
+
   /// True if the weight is an earlier one under another name.
   bool share_memory(SourceId id, std::vector<SourceId>& earlier) {
     const SourceValue& weight = program_.values[id];
@@ -106,7 +163,8 @@ class Functionalizer {
       const auto [other_first, other_last] = reach_of(other);
       if (first > other_last || other_first > last) continue;
       if (weight.type.dtype == other.type.dtype && weight.type.shape == other.type.shape &&
-          weight.type.strides == other.type.strides && first == other_first) {
+          weight.type.strides == other.type.strides && first == other_first && !is_replaced(id) &&
+          !is_replaced(other_id)) {
         aliases_.rename(id, source_datum(other_id));
         return true;
       }
@@ -129,7 +187,7 @@ class Functionalizer {
       } else if (record != nullptr && registry_.entry(record, OPW_ENTRY_TWIN) == nullptr &&
                  registry_.schema(*record).writes()) {
         throw UnclearWrite("it writes to an argument, and no pack says what its functional form is");
-      } else if (record == nullptr && aliases_.in_scope()) {
+      } else if (record == nullptr ? aliases_.in_scope() : !exact && may_write(node, *record)) {
         throw UnclearWrite("no pack that is on knows it, so it may write to its arguments");
       } else {
         keep(node, record, adapter);
@@ -142,6 +200,17 @@ class Functionalizer {
                            .location = node.location(),
                            .next_steps = {std::string(remedy)}});
     }
+  }
+
+  /// Of an overload that no pack declares, by what sets it apart from the default one: it returns nothing, or takes
+  /// further tensors, which may be there to receive results.
+  bool may_write(const SourceNode& node, const Record& fallback) {
+    const Schema& schema = registry_.schema(fallback);
+    if (node.results.empty() && !schema.results.empty()) return true;
+    return std::ranges::any_of(node.arguments, [&](const Argument& argument) {
+      return !argument.name.empty() && !schema.index_of(argument.name) && argument.value.kind == OPW_SOURCE &&
+             program_.values[id_of(argument.value)].type.kind == OPW_TENSOR;
+    });
   }
 
   /// The arguments in the schema's order, or none if they do not fit: lowering then says so.
@@ -161,7 +230,7 @@ class Functionalizer {
   /// See OPW_ENTRY_INLINE.
   bool steer(const SourceNode& node, std::string_view role, const std::optional<Adapter>& adapter) {
     if (role == "raises") throw Raised{node};
-    Control control(program_, aliases_, problems_, [&](const SourceNode& inner) { visit(inner, adapter); });
+    Control control(program_, aliases_, problems_, budget_, [&](const SourceNode& inner) { visit(inner, adapter); });
     if (role == "branches") {
       control.branch(node);
     } else if (role == "loops") {
@@ -206,9 +275,10 @@ class Functionalizer {
     const std::optional<Datum> answer = ask(node, *trait, *arguments);
     if (!answer && record != nullptr) throw UnclearWrite("it may write to an argument, and its pack cannot tell");
     const Data parts = items_of(answer.value_or(Datum{}));
-    if (parts.size() != 2 || items_of(parts[1]).empty()) return std::nullopt;
+    if (parts.size() < 2 || items_of(parts[1]).empty()) return std::nullopt;
 
     Twin twin{{text_of(parts[0]), node.arguments}};
+    if (parts.size() > 2) twin.typed_like_written = items_of(parts[2]);
     std::vector<std::string_view> names;
     for (const Datum& name : items_of(parts[1])) {
       names.push_back(text_of(name));
@@ -263,9 +333,53 @@ class Functionalizer {
     return arguments.has_value();
   }
 
+  RecordedType type_now(const Datum& name) {
+    const Datum value = name.kind == OPW_SOURCE ? aliases_.read(name) : name;
+    return value.kind == OPW_SOURCE ? program_.values[id_of(value)].type : RecordedType{};
+  }
+
+  /// Some operators compute in the dtype of the tensor that receives their result. See OPW_ENTRY_TWIN.
+  void adopt_dtype(Call& call, const Twin& twin) {
+    if (twin.record == nullptr || twin.typed_like_written.empty()) return;
+    const Schema& schema = registry_.schema(*twin.record);
+    const DType wanted = type_now(twin.written.front()).dtype;
+    const DType given = call.arguments.empty() ? undefined : type_now(call.arguments.front().value).dtype;
+    if (wanted == undefined || (is_complex(given) && !is_complex(wanted)) || (given == wanted && is_floating(given)))
+      return;
+    for (const Datum& name : twin.typed_like_written) {
+      const std::optional<std::size_t> index = schema.index_of(text_of(name));
+      if (!index) continue;
+      auto argument = std::ranges::find(call.arguments, text_of(name), &Argument::name);
+      if (argument == call.arguments.end()) argument = call.arguments.insert(argument, {text_of(name), {}});
+      if (schema.parameters[*index].kind == Parameter::Kind::dtype) {
+        if (argument->value.kind == OPW_NONE) argument->value = dtype_datum(wanted);
+      } else if (const DType own = type_now(argument->value).dtype; own != undefined) {
+        argument->value =
+            aliases_.add("weave::convert", {aliases_.read(argument->value), dtype_datum(promote(own, wanted))}, {{}})
+                .front();
+      }
+    }
+  }
+
+  /// Its rule would copy the whole list at each step.
+  bool lengthen_list(const SourceNode& node, const Twin& twin) {
+    const bool one = twin.call.op == "weave::list_append";
+    if (!one && twin.call.op != "weave::list_extend" && twin.call.op != "weave::list_add") return false;
+    const Datum list = twin.written.front();
+    const Datum added = one ? node.arguments.back().value : aliases_.known(node.arguments.back().value, true);
+    if (aliases_.known(list, true).kind != OPW_LIST || (!one && added.kind != OPW_LIST)) return false;
+    const Data items = one ? Data(&added, 1) : items_of(added);
+    budget_.spend_items(items.size());
+    aliases_.extend_list(id_of(list), items);
+    for (const Datum& result : node.results) name(result, list);
+    return true;
+  }
+
   void rewrite(const SourceNode& node, const Twin& twin, const std::optional<Adapter>& adapter) {
+    if (twin.writes_lists && lengthen_list(node, twin)) return;
     SourceNode functional = node;
     static_cast<Call&>(functional) = twin.call;
+    adopt_dtype(functional, twin);
     if (twin.record != nullptr && registry_.schema(*twin.record).is_view()) {
       // Such as unsqueeze_: the tensor becomes a view of what it was, and no element changes.
       keep(functional, twin.record, adapter);
@@ -338,6 +452,7 @@ class Functionalizer {
     const bool single = node.results.size() == 1 && !(answer->kind == OPW_TUPLE && answer->count == 1);
     const Data parts = single ? Data(&*answer, 1) : items_of(*answer);
     if (parts.size() != node.results.size()) return false;
+    for (const Datum& part : parts) budget_.spend_items(items_of(part).size());
     const bool types = std::ranges::count(parts, OPW_TYPE, &Datum::kind) > 0;
     for (std::size_t i = 0; i < parts.size(); ++i) {
       if (!types) name(node.results[i], parts[i]);
@@ -405,21 +520,77 @@ class Functionalizer {
     const auto now = bound(added, *record);
     if (!before || !now || before->empty()) return;
     const std::optional<Datum> shares = test != nullptr ? ask(added, *test, *now) : bool_datum(true);
-    if (shares && shares->as.i == 0) return;
-
     if (!shares || before->front().kind != OPW_SOURCE || is_container(now->front())) {
-      entangle(added.results, node);
+      if (!shares || !is_false(*shares)) entangle(added.results, node);
+      if (!shares && now->front().kind == OPW_SOURCE) correct_strides(added, id_of(now->front()), false);
       return;
     }
-    const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
-    added.arguments.clear();
-    for (std::size_t i = 0; i < now->size(); ++i)
-      added.arguments.push_back({i < parameters.size() ? std::string_view(parameters[i].name) : "", (*now)[i]});
-    const Entry* inverse = registry_.entry(record, OPW_ENTRY_INVERSE);
+    const SourceId base = id_of(before->front());
+    const bool by_strides = test != nullptr && is_literal(*shares) && relies_on_strides(added, *test, *now);
+    if (is_false(*shares)) {
+      if (by_strides) for_each_source(arena_.list(added.results), [&](SourceId id) { aliases_.define_copy(id, base); });
+      return;
+    }
+    if (now->front().kind == OPW_SOURCE)
+      correct_strides(added, id_of(now->front()), inverse_of(record) == Aliases::no_change);
+    const std::vector<Datum> results = std::exchange(added.results, {});
     std::size_t count = 0;
-    for_each_source(arena_.list(added.results), [&](SourceId id) {
-      aliases_.define_view(id, id_of(before->front()),
-                           {added, count++, inverse != nullptr ? std::string_view(inverse->text) : ""});
+    for_each_source(arena_.list(results), [&](SourceId id) {
+      const Data alone = count < items_of(*shares).size() ? items_of(items_of(*shares)[count]) : Data();
+      if (alone.size() == 2) {
+        std::vector<Datum> arguments{now->front()};
+        std::ranges::copy(items_of(alone[1]), std::back_inserter(arguments));
+        aliases_.define_view(id, base, view_of(added, text_of(alone[0]), arguments, {source_datum(id)}));
+      } else {
+        Aliases::View view = view_of(added, record->name, *now, results);
+        view.result = count;
+        view.by_strides = by_strides;
+        aliases_.define_view(id, base, std::move(view));
+      }
+      ++count;
+    });
+  }
+
+  static bool is_false(const Datum& answer) { return !is_container(answer) && answer.as.i == 0; }
+
+  std::string_view inverse_of(const Record* record) const {
+    const Entry* inverse = registry_.entry(record, OPW_ENTRY_INVERSE);
+    return inverse != nullptr ? std::string_view(inverse->text) : "";
+  }
+
+  Aliases::View view_of(SourceNode node, std::string_view op, Data arguments, std::vector<Datum> results) {
+    const Record* record = registry_.declared(op);
+    if (record == nullptr) throw UnclearWrite(cat("its pack names the view ", op, ", which no pack declares"));
+    const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
+    node.op = op;
+    node.results = std::move(results);
+    node.arguments.clear();
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      node.arguments.push_back({i < parameters.size() ? std::string_view(parameters[i].name) : "", arguments[i]});
+    return {std::move(node), 0, inverse_of(record)};
+  }
+
+  /// Whether the trait has no answer without the recorded strides, which hold only for the sizes that were assumed.
+  bool relies_on_strides(const SourceNode& node, const Entry& test, Data arguments) {
+    if (program_.bindings.empty() || arguments.front().kind != OPW_SOURCE) return false;
+    std::optional<RecordedDims>& strides = program_.values[id_of(arguments.front())].type.strides;
+    std::optional<RecordedDims> recorded = std::exchange(strides, std::nullopt);
+    const bool relies = recorded && !ask(node, test, arguments);
+    strides = std::move(recorded);
+    return relies;
+  }
+
+  /// A capture may record a copy where PyTorch returns the tensor itself, and then has the wrong strides for it and for
+  /// its views.
+  void correct_strides(const SourceNode& view, SourceId base, bool is_base) {
+    const RecordedType& truth = program_.values[base].type;
+    for_each_source(arena_.list(view.results), [&](SourceId id) {
+      RecordedType& type = program_.values[id].type;
+      const bool differs = is_base && (type.strides != truth.strides || type.offset != truth.offset);
+      if (!differs && !misrecorded_.contains(base)) return;
+      misrecorded_.insert(id);
+      type.strides = is_base ? truth.strides : std::nullopt;
+      type.offset = is_base ? truth.offset : std::nullopt;
     });
   }
 
@@ -429,6 +600,8 @@ class Functionalizer {
   Arena& arena_;
   Inference* inference_;
   Aliases aliases_;
+  Budget budget_;
+  std::set<SourceId> misrecorded_;
 };
 
 }  // namespace

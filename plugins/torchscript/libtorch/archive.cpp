@@ -2,12 +2,15 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <caffe2/serialize/inline_container.h>
+#include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 #include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/serialization/import.h>
 #include <torch/csrc/jit/serialization/import_read.h>
 
 #include <cstring>
+
+#include "screening.hpp"
 
 namespace opweave::torchscript {
 namespace {
@@ -79,6 +82,39 @@ torch::jit::Stack call(const std::string& op, const c10::IValue& argument) {
   return stack;
 }
 
+/// What a hook returns, or null if it leaves things as they are.
+torch::jit::Value* run_hook(torch::jit::Graph& graph, torch::jit::Function& hook,
+                            const std::vector<torch::jit::Value*>& arguments) {
+  torch::jit::Value* result = insertGraph(graph, *toGraphFunction(hook).graph(), arguments).front();
+  if (result->type()->kind() == c10::TypeKind::NoneType) return nullptr;
+  if (result->type()->isUnionType() || result->type()->kind() == c10::TypeKind::AnyType)
+    fail("the hook '" + hook.name() + "' returns a " + result->type()->repr_str() + "; let it return one type");
+  return result;
+}
+
+/// A module's code calls the hooks of its submodules. Those of the outermost one are left to the caller.
+std::shared_ptr<torch::jit::Graph> with_hooks(const c10::ClassType& type, torch::jit::Graph& forward) {
+  if (type.getForwardPreHooks().empty() && type.getForwardHooks().empty()) return forward.copy();
+  auto graph = std::make_shared<torch::jit::Graph>();
+  std::vector<torch::jit::Value*> inputs;
+  for (torch::jit::Value* input : forward.inputs()) inputs.push_back(graph->addInput()->copyMetadata(input));
+  const auto arguments = [&] { return graph->insertNode(graph->createTuple(at::ArrayRef(inputs).slice(1)))->output(); };
+  for (torch::jit::Function* hook : type.getForwardPreHooks()) {
+    torch::jit::Value* result = run_hook(*graph, *hook, {inputs.front(), arguments()});
+    if (result == nullptr) continue;
+    const bool several = result->type()->kind() == c10::TypeKind::TupleType;
+    const auto given = several ? graph->insertNode(graph->createTupleUnpack(result))->outputs() : at::ArrayRef(result);
+    if (given.size() + 1 != inputs.size()) fail("the hook '" + hook->name() + "' does not return forward's arguments");
+    std::ranges::copy(given, inputs.begin() + 1);
+  }
+  torch::jit::Value* output = insertGraph(*graph, forward, inputs).front();
+  for (torch::jit::Function* hook : type.getForwardHooks()) {
+    if (torch::jit::Value* result = run_hook(*graph, *hook, {inputs.front(), arguments(), output})) output = result;
+  }
+  graph->registerOutput(output);
+  return graph;
+}
+
 }  // namespace
 
 DType dtype_of(c10::ScalarType type) {
@@ -111,18 +147,18 @@ DType dtype_of(c10::ScalarType type) {
   return found->second;
 }
 
-Archive::Archive(Reader& reader) : reader_(reader) {
+Archive::Archive(Reader& reader, bool trusted) : reader_(reader) {
   [[maybe_unused]] static const bool declared = declare_torchvision();
   const auto bytes = std::make_shared<Bytes>(reader.input_bytes());
-  torch::jit::Module module = torch::jit::load(bytes, at::Device(at::kCPU));
-  module.eval();
+  screen(bytes, trusted);
+  const torch::jit::Module module = torch::jit::load(bytes, at::Device(at::kCPU));
   const auto forward = module.find_method("forward");
   if (!forward) fail("the module has no method 'forward'");
   module_ = module._ivalue();
   parameters_ = forward->function().getSchema().arguments();
   examples_ = traced_inputs(bytes);
   // The graph is not frozen: that would compute with the weights, and lose their names.
-  graph_ = forward->graph()->copy();
+  graph_ = with_hooks(*module.type(), *forward->graph());
   torch::jit::Inline(*graph_);
 }
 
@@ -130,6 +166,12 @@ Arg Archive::weight(const at::Tensor& tensor, const std::string& name) {
   if (!tensor.defined()) return {};
   if (const auto found = weights_.find(tensor.unsafeGetTensorImpl()); found != weights_.end())
     return found->second.second;
+  Arg added = new_weight(tensor, name);
+  weights_.emplace(tensor.unsafeGetTensorImpl(), std::pair(tensor, added));
+  return added;
+}
+
+Arg Archive::new_weight(const at::Tensor& tensor, const std::string& name) {
   if (tensor.layout() != at::kStrided || tensor.is_quantized() || tensor.is_conj() || tensor.is_neg()) {
     fail("the weight '" + name + "' is not a plain dense tensor; convert it to one");
   }
@@ -138,13 +180,20 @@ Arg Archive::weight(const at::Tensor& tensor, const std::string& name) {
     const auto read = [storage](std::uint64_t offset, std::span<std::byte> out) {
       std::memcpy(out.data(), static_cast<const std::byte*>(storage.data()) + offset, out.size());
     };
-    storages_.emplace(storage.unsafeGetStorageImpl(), reader_.storage(name, read, storage.nbytes()));
+    storages_.emplace(storage.unsafeGetStorageImpl(),
+                      std::pair(storage, reader_.storage(name, read, storage.nbytes())));
   }
   const WeightLayout layout{dtype_of(tensor.scalar_type()), tensor.sizes().vec(), tensor.strides().vec(),
                             tensor.storage_offset()};
-  Arg added = reader_.weight(name, storages_.at(storage.unsafeGetStorageImpl()), layout);
-  weights_.emplace(tensor.unsafeGetTensorImpl(), std::pair(tensor, added));
-  return added;
+  return reader_.weight(name, storages_.at(storage.unsafeGetStorageImpl()).second, layout);
+}
+
+Arg Archive::imply(const std::string& op, const Args& arguments) {
+  Operation operation{op, "implied_" + std::to_string(implied_++)};
+  for (const Arg& argument : arguments) operation.arguments.push_back({{}, argument});
+  operation.results = {reader_.value(operation.name, {.kind = OPW_NONE})};
+  reader_.node(operation);
+  return operation.results.front();
 }
 
 /// [integers, scales, zero points, bias], and for a convolution [stride, padding, dilation, groups] after them.
@@ -180,7 +229,7 @@ Arg Archive::constant(const c10::IValue& value, const std::string& name) {
   if (value.isInt()) return value.toInt();
   if (value.isDouble()) return value.toDouble();
   if (value.isString()) return value.toStringRef();
-  if (value.isDevice()) return "cpu";
+  if (value.isDevice()) return value.toDevice().str();
   if (value.isTensor()) return weight(value.toTensor(), name);
   if (value.isComplexDouble()) {
     return Arg::container(OPW_COMPLEX, {value.toComplexDouble().real(), value.toComplexDouble().imag()});

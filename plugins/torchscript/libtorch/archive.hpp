@@ -13,9 +13,10 @@ DType dtype_of(c10::ScalarType type);
 
 class Archive {
  public:
-  explicit Archive(Reader& reader);
+  /// Only a `trusted` file may run code of its own as it loads.
+  Archive(Reader& reader, bool trusted);
 
-  /// The method `forward`, with all calls inlined. Its first input is the module.
+  /// A call of the module: its hooks and the method `forward`, with all calls inlined. Its first input is the module.
   [[nodiscard]] torch::jit::Graph& graph() const { return *graph_; }
   [[nodiscard]] const c10::IValue& module() const { return module_; }
   [[nodiscard]] const std::vector<c10::Argument>& parameters() const { return parameters_; }
@@ -26,6 +27,10 @@ class Archive {
 
   /// Tensors become weights, Python's tuples lists, and packed weights lists of their parts.
   Arg constant(const c10::IValue& value, const std::string& name);
+  /// A weight of its own, even if another attribute is the same tensor.
+  Arg new_weight(const at::Tensor& tensor, const std::string& name);
+  /// Adds a node that the graph only implies, and returns its result.
+  Arg imply(const std::string& op, const Args& arguments);
 
  private:
   Arg weight(const at::Tensor& tensor, const std::string& name);
@@ -36,8 +41,9 @@ class Archive {
   std::shared_ptr<torch::jit::Graph> graph_;
   std::vector<c10::Argument> parameters_;
   std::vector<c10::IValue> examples_;
-  std::map<const void*, StorageId> storages_;
+  std::map<const void*, std::pair<c10::Storage, StorageId>> storages_;
   std::map<const void*, std::pair<at::Tensor, Arg>> weights_;
+  std::size_t implied_ = 0;
 };
 
 }  // namespace opweave::torchscript

@@ -4,6 +4,8 @@
 
 #include "../entry.hpp"
 #include "archive.hpp"
+#include "attributes.hpp"
+#include "traced.hpp"
 
 namespace opweave::torchscript {
 namespace {
@@ -13,12 +15,6 @@ namespace jit = torch::jit;
 struct Constant {
   c10::IValue value;
   std::string name;
-};
-
-/// An attribute that the program assigns to lives in a list of one item.
-struct Cell {
-  Arg list;
-  Arg saved;
 };
 
 /// How a quantized tensor's integers map to the real numbers that stand for it in the source program.
@@ -58,27 +54,39 @@ std::string module_path(const jit::Node& node) {
   return path;
 }
 
+/// The words of a message that are known before it is put together.
+std::string message_of(jit::Value* text) {
+  const jit::Node& maker = *text->node();
+  if (maker.kind() == c10::aten::format) return message_of(maker.input(0));
+  if (maker.kind() == c10::aten::add) return message_of(maker.input(0)) + message_of(maker.input(1));
+  const auto constant = jit::toIValue(text);
+  return constant && constant->isString() ? constant->toStringRef() : "{}";
+}
+
+/// The qualified name of the function or method in which the node was written.
+std::string function_of(const jit::Node& node, const c10::IValue& module) {
+  const auto stack = node.callstack();
+  const jit::Function* innermost = stack ? std::get<0>((*stack)->vec().back()) : nullptr;
+  return innermost != nullptr ? innermost->qualname().qualifiedName() : module.type()->annotation_str();
+}
+
 class GraphReader {
  public:
-  explicit GraphReader(Reader& reader) : reader_(reader), archive_(reader) {}
+  GraphReader(Reader& reader, bool trusted)
+      : reader_(reader), archive_(reader, trusted), attributes_(reader, archive_), traced_(reader) {}
 
   void run() {
     jit::Graph& graph = archive_.graph();
     constants_[graph.inputs().front()] = {archive_.module(), {}};
     for (std::size_t i = 1; i < graph.inputs().size(); ++i) add_parameter(graph.inputs()[i], i);
-    add_cells(*graph.block());
+    attributes_.declare();
+    traced_.start();
     add_nodes(*graph.block());
     for (jit::Value* output : graph.outputs()) {
       if (grids_.contains(output)) fail("the program returns a quantized tensor; dequantize it in the model");
       reader_.output({}, argument(output));
     }
-    for (const auto& [name, cell] : cells_) {
-      if (cell.saved.kind() == OPW_SOURCE) {
-        reader_.update(cell.saved, add("aten::__getitem__.t", {cell.list, 0}));
-      } else {
-        reader_.assumption("that every call finds the saved value in '" + name + "', though it assigns to it");
-      }
-    }
+    attributes_.finish();
   }
 
  private:
@@ -116,6 +124,7 @@ class GraphReader {
       if (tensor.is_quantized()) fail("the input '" + name + "' is quantized; quantize it in the model");
       const Args shape(tensor.sizes().begin(), tensor.sizes().end());
       reader_.example(value, reader_.value(name, {.dtype = dtype_of(tensor.scalar_type()), .shape = shape}));
+      traced_.add_input(value, shape);
     }
     return value;
   }
@@ -141,44 +150,6 @@ class GraphReader {
                             example.isTuple() ? example.toTupleRef().elements().at(items.size()) : c10::IValue()));
     }
     return add("prim::TupleConstruct", items);
-  }
-
-  // Attributes
-
-  /// The attribute that a GetAttr or SetAttr names, if its owner is part of the module.
-  std::optional<Constant> attribute(jit::Node& node) {
-    jit::Value* owner = node.input(0);
-    std::optional<Constant> object;
-    if (constants_.contains(owner)) {
-      object = constants_.at(owner);
-    } else if (owner->node()->kind() == c10::prim::GetAttr) {
-      object = attribute(*owner->node());
-    }
-    if (!object || !object->value.isObject()) return std::nullopt;
-    const std::string& name = node.s(c10::attr::name);
-    return Constant{object->value.toObjectRef().getAttr(name), object->name.empty() ? name : object->name + "." + name};
-  }
-
-  void add_cells(jit::Block& block) {
-    for (jit::Node* node : block.nodes()) {
-      for (jit::Block* inner : node->blocks()) add_cells(*inner);
-      const auto assigned = node->kind() == c10::prim::SetAttr ? attribute(*node) : std::nullopt;
-      if (!assigned || cells_.contains(assigned->name)) continue;
-      if (assigned->value.isObject()) fail("the program replaces its submodule '" + assigned->name + "'");
-      const Arg saved = archive_.constant(assigned->value, assigned->name);
-      cells_[assigned->name] = {add("prim::ListConstruct", {saved}), saved};
-    }
-  }
-
-  void access(jit::Node& node, const Constant& attribute) {
-    const auto cell = cells_.find(attribute.name);
-    if (cell == cells_.end()) {
-      constants_[node.output()] = attribute;
-    } else if (node.kind() == c10::prim::GetAttr) {
-      values_[node.output()] = add("aten::__getitem__.t", {cell->second.list, 0});
-    } else {
-      add("aten::_set_item.t", {cell->second.list, 0, argument(node.input(1))});
-    }
   }
 
   // Nodes
@@ -210,19 +181,21 @@ class GraphReader {
     return values_[value] = reader_.value(value->debugName(), {.kind = tensor ? OPW_TENSOR : OPW_NONE});
   }
 
-  /// A node that the graph only implies.
-  Arg add(const std::string& op, const Args& arguments) {
-    Operation operation{op, "implied_" + std::to_string(implied_++)};
-    for (const Arg& argument : arguments) operation.arguments.push_back({{}, argument});
-    operation.results = {reader_.value(operation.name, {.kind = OPW_NONE})};
-    reader_.node(operation);
-    return operation.results.front();
+  Arg add(const std::string& op, const Args& arguments) { return archive_.imply(op, arguments); }
+
+  void access(jit::Node& node, const Attribute& attribute) {
+    if (node.kind() == c10::prim::SetAttr) {
+      attributes_.assign(attribute, argument(node.input(1)));
+    } else if (const std::optional<Arg> current = attributes_.read(attribute)) {
+      values_[node.output()] = *current;
+    } else {
+      constants_[node.output()] = {attribute.value, attribute.name};
+    }
   }
 
   void add_nodes(jit::Block& block) {
     for (jit::Node* node : block.nodes()) {
-      const bool accesses = node->kind() == c10::prim::GetAttr || node->kind() == c10::prim::SetAttr;
-      if (const auto found = accesses ? attribute(*node) : std::nullopt) {
+      if (const auto found = attributes_.named_by(*node)) {
         access(*node, *found);
       } else if (node->kind() == c10::prim::Constant) {
         constants_[node->output()] = {jit::toIValue(node->output()).value_or(c10::IValue()),
@@ -284,6 +257,11 @@ class GraphReader {
     const std::string line = place ? std::to_string(std::get<1>(*place)) : "";
     operation.metadata = {{"module", module}};
     if (place) operation.metadata.insert(operation.metadata.end(), {{"file", std::get<0>(*place)}, {"line", line}});
+    const bool raises = node.kind() == c10::prim::RaiseException;
+    const std::string message = raises ? message_of(node.input(0)) : "";
+    const std::string function = raises ? function_of(node, archive_.module()) : "";
+    if (raises) operation.metadata.insert(operation.metadata.end(), {{"message", message}, {"function", function}});
+    traced_.examine(node, operation);
     reader_.node(operation);
     follow_grid(node, operation);
     // The rest of the program expects a dtype as its number.
@@ -329,24 +307,24 @@ class GraphReader {
 
   Reader& reader_;
   Archive archive_;
+  ModuleAttributes attributes_;
+  TracedNumbers traced_;
   std::map<const jit::Value*, Arg> values_;
   std::map<const jit::Value*, Constant> constants_;
   std::map<const jit::Value*, Grid> grids_;
-  std::map<std::string, Cell> cells_;
   std::set<const jit::Node*> unpacked_;
   std::size_t count_ = 0;
-  std::size_t implied_ = 0;
 };
 
 }  // namespace
 }  // namespace opweave::torchscript
 
-opw_status opweave_read_torchscript(const opw_api* api, opw_context* handle) {
+opw_status opweave_read_torchscript(const opw_api* api, opw_context* handle, bool trusted) {
   std::string reason;
   try {
     opweave::Context cx(*api, handle);
     opweave::Reader reader(cx);
-    opweave::torchscript::GraphReader(reader).run();
+    opweave::torchscript::GraphReader(reader, trusted).run();
     return OPW_OK;
   } catch (const opweave::Failed& failed) {
     reason = failed.reason;
