@@ -207,7 +207,7 @@ Value adaptive_average(Context& cx, Value x, const Sizes& counts) {
 }
 
 Maxima adaptive_max(Context& cx, Value x, const Sizes& counts, bool with_indices) {
-  if (is_global(counts) && !with_indices) return {weave::reduce(cx, "ReduceMax", x, count_up(2, x.rank()), true), {}};
+  if (is_global(counts) && !with_indices) return {cx.call("aten::amax", {x, count_up(2, x.rank()), true}), {}};
   if (const auto windows = even_windows(x, counts)) return max_pool(cx, x, *windows, false, with_indices);
   Values members;
   for (std::int64_t axis = 2; axis < x.rank(); ++axis) {

@@ -43,10 +43,10 @@ SymInt whole(Context& cx, const Scalar& number) {
   return number.as<SymInt>();
 }
 
+/// Range is used only to count from 0: runtimes find its length in floats, and take a Gather by it for a Slice.
 Value whole_range(Context& cx, SymInt start, SymInt end, SymInt step) {
-  const SymInt count = steps_between(start, end, step);
-  if (count.known() || (start.is(0) && step.is(1))) return weave::iota(cx, count) * step + start;
-  return cx.assume_shape(cx.op("Range", {cx.tensor(start, i64), cx.tensor(end, i64), cx.tensor(step, i64)}), {count});
+  const SymInt steps = ceil_div(end - start, step);
+  return weave::iota(cx, steps.known() ? max(steps, 0) : steps) * step + start;
 }
 
 /// PyTorch counts and multiplies in float64, where Range may add up its steps and drift.

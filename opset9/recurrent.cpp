@@ -61,10 +61,11 @@ struct Kind {
   Ints gate_order;  ///< PyTorch's gates, in the order in which ONNX stacks them
   const char* activation = nullptr;
   bool linear_before_reset = false;
+  bool aborts_if_empty = false;  ///< in the runtimes whose profiles say so
 };
 
 struct Layer {
-  Value outputs;  ///< [time, batch, directions * width]
+  Value outputs;  ///< [time, batch, directions * width], or with the batch first
   State last;     ///< each [directions, batch, width]
 };
 
@@ -82,8 +83,9 @@ Value stacked(Context& cx, const Kind& kind, const std::vector<Weights>& directi
   return weave::concat(cx, all, 0);
 }
 
-Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first,
-                    const std::vector<Weights>& directions) {
+// A part of `first` that is left out stands for zeros.
+Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions,
+                    bool batch_first) {
   if (directions[0].projection) decline("LSTM has no projections");
   if (x.dtype() == f64) decline("onnxruntime registers float64 kernels that fail when they run");
   const auto all = [&](Value Weights::* member) { return stacked(cx, kind, directions, member); };
@@ -99,8 +101,11 @@ Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first,
               {"activations", kind.activation != nullptr ? Arg(Args(directions.size(), kind.activation)) : Arg()},
               {"linear_before_reset", kind.linear_before_reset ? Arg(1) : Arg()}});
   const Value outputs = cx.assume_shape(results[0].as<Value>(), {x.size(0), count, x.size(1), width});
-  Layer layer{count.is(1) ? weave::squeeze(cx, outputs, {1})
-                          : weave::reshape(cx, weave::move_axis(cx, outputs, 1, 2), {x.size(0), x.size(1), width * 2})};
+  const std::int64_t time_axis = batch_first ? 1 : 0;
+  const Sizes shape{x.size(time_axis), x.size(1 - time_axis), width * count};
+  const Ints order = batch_first ? Ints{2, 0, 1, 3} : Ints{0, 2, 1, 3};
+  Layer layer{count.is(1) ? weave::move_axis(cx, weave::squeeze(cx, outputs, {1}), 0, time_axis)
+                          : weave::reshape(cx, weave::permute(cx, outputs, order), shape)};
   for (std::size_t i = 1; i < results.size(); ++i) {
     layer.last.push_back(cx.assume_shape(results[i].as<Value>(), {count, x.size(1), width}));
   }
@@ -147,8 +152,8 @@ State concatenated(Context& cx, const std::vector<State>& states) {
   return all;
 }
 
-Layer layer_by_scan(Context& cx, const Kind& kind, Value x, const State& first,
-                    const std::vector<Weights>& directions) {
+Layer layer_by_scan(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions,
+                    bool batch_first) {
   Values outputs;
   std::vector<State> lasts;
   for (std::size_t i = 0; i < directions.size(); ++i) {
@@ -158,7 +163,7 @@ Layer layer_by_scan(Context& cx, const Kind& kind, Value x, const State& first,
     outputs.push_back(half.outputs);
     lasts.push_back(half.last);
   }
-  return {weave::concat(cx, outputs, 2), concatenated(cx, lasts)};
+  return {weave::move_axis(cx, weave::concat(cx, outputs, 2), 0, batch_first ? 1 : 0), concatenated(cx, lasts)};
 }
 
 // PyTorch lists the parameters by layer, then by direction.
@@ -180,24 +185,82 @@ State state_of(const Arg& given) { return given.is_container() ? given.as<State>
 
 Arg tuple_of(const Values& values) { return Arg::tuple(Args(values.begin(), values.end())); }
 
+// All layers of one call.
+struct Stack {
+  std::vector<Weights> weights;
+  std::int64_t ways;
+  double dropout;
+  bool batch_first;
+};
+
+// The outputs, then the last state.
+template <class Lower>
+Values through_layers(Context& cx, const Stack& stack, Value x, const State& given, const Lower& lower) {
+  if (stack.batch_first) x = weave::move_axis(cx, x, 0, 1);
+  std::vector<State> lasts;
+  for (std::int64_t begin = 0; begin < std::ssize(stack.weights); begin += stack.ways) {
+    const std::int64_t end = begin + stack.ways;
+    if (begin > 0 && stack.dropout > 0) x = cx.call("aten::dropout", {x, stack.dropout, true});
+    State first;
+    for (const Value& part : given) first.push_back(part ? weave::slice(cx, part, 0, begin, end) : part);
+    const std::vector<Weights> own(stack.weights.begin() + begin, stack.weights.begin() + end);
+    const Layer layer = lower(x, first, own, stack.batch_first && end == std::ssize(stack.weights));
+    x = layer.outputs;
+    lasts.push_back(layer.last);
+  }
+  return joined({x}, concatenated(cx, lasts));
+}
+
+// Whether this part of the node's own first state is the zeros that PyTorch makes when it is given none.
+bool starts_from_zeros(Context& cx, std::size_t part) {
+  const Arg state = cx.source_argument("hx");
+  const Arg value = state.is_container() ? state[part] : state;
+  const Arg producer = value.kind() == OPW_SOURCE ? cx.about(OPW_ABOUT_PRODUCER, value) : Arg();
+  return !producer.is_none() && producer[0].as<std::string>().starts_with("aten::zeros");
+}
+
+// For nodes that cannot take an empty batch: rows are added before the first layer, and dropped after the last.
+template <class Lower>
+Values with_padded_batch(Context& cx, const Stack& stack, Value x, State given, const Lower& lower) {
+  const std::int64_t axis = stack.batch_first ? 0 : 1;
+  const Value padded = cx.call("weave::pad_batch", {x, axis});
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    given[i] = starts_from_zeros(cx, i) ? Value() : cx.call("weave::pad_batch", {given[i], 1});
+  }
+  Values results = through_layers(cx, stack, padded, given, lower);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    results[i] = cx.call("weave::unpad_batch", {results[i], i == 0 ? axis : 1, x, axis});
+  }
+  return results;
+}
+
+Value pad_batch(Context& cx, Value x, std::int64_t axis) {
+  Sizes after(x.rank(), 0);
+  after[axis] = 1;
+  return weave::pad(cx, x, Sizes(x.rank(), 0), after);
+}
+
+Value unpad_batch(Context& cx, Value y, std::int64_t axis, Value x, std::int64_t batch_axis) {
+  const SymInt batch = x.size(batch_axis);
+  const Value rows = weave::slice(cx, y, axis, 0, (y.size(axis) - batch).is(1) ? SymInt(-1) : batch);
+  return cx.assume_shape(rows, layout::shape_with(y, axis, {batch}));
+}
+
 Callback layers_rule(const Kind& kind) {
   return [kind](Context& cx, Value x, const Arg& given, const Values& parameters, bool has_biases, std::int64_t depth,
                 double dropout, bool train, bool bidirectional, bool batch_first) {
     const std::int64_t ways = bidirectional ? 2 : 1;
-    const std::vector<Weights> weights = unpack(parameters, depth * ways, has_biases);
-    if (batch_first) x = weave::move_axis(cx, x, 0, 1);
-    std::vector<State> lasts;
-    for (std::int64_t i = 0; i < depth; ++i) {
-      if (i > 0 && train && dropout > 0) x = cx.call("aten::dropout", {x, dropout, true});
-      State first;
-      for (const Value& part : state_of(given)) first.push_back(weave::slice(cx, part, 0, i * ways, (i + 1) * ways));
-      const std::vector<Weights> own(weights.begin() + (i * ways), weights.begin() + ((i + 1) * ways));
-      const Layer layer = cx.either([&] { return layer_by_node(cx, kind, x, first, own); },
-                                    [&] { return layer_by_scan(cx, kind, x, first, own); });
-      x = layer.outputs;
-      lasts.push_back(layer.last);
-    }
-    return tuple_of(joined({batch_first ? weave::move_axis(cx, x, 0, 1) : x}, concatenated(cx, lasts)));
+    const Stack stack{unpack(parameters, depth * ways, has_biases), ways, train ? dropout : 0, batch_first};
+    const auto by_node = [&](const auto&... layer) { return layer_by_node(cx, kind, layer...); };
+    const auto by_scan = [&](const auto&... layer) { return layer_by_scan(cx, kind, layer...); };
+    const bool pads = kind.aborts_if_empty && x.size(batch_first ? 0 : 1).lowest() <= 0 &&
+                      cx.about(OPW_ABOUT_WORKAROUND, "empty-recurrent").as<bool>();
+    const State first = state_of(given);
+    return tuple_of(cx.either(
+        [&] {
+          return pads ? with_padded_batch(cx, stack, x, first, by_node) : through_layers(cx, stack, x, first, by_node);
+        },
+        [&] { return through_layers(cx, stack, x, first, by_scan); }));
   };
 }
 
@@ -225,10 +288,14 @@ void add_kind(Pack& pack, const std::string& name, const Kind& kind) {
 }  // namespace
 
 void add_recurrent(Pack& pack) {
+  // The first may add rows of zeros, and leaves at least one row. The second keeps as many rows of `y` as `x` has.
+  pack.op("weave::pad_batch(Tensor x, int axis) -> Tensor").rule(since(9), pad_batch);
+  pack.op("weave::unpad_batch(Tensor y, int axis, Tensor x, int batch_axis) -> Tensor").rule(since(9), unpad_batch);
+
   add_kind(pack, "aten::rnn_tanh", {"RNN", tanh_step, {0}, "Tanh"});
   add_kind(pack, "aten::rnn_relu", {"RNN", relu_step, {0}, "Relu"});
-  add_kind(pack, "aten::gru", {"GRU", gru_step, {1, 0, 2}, nullptr, true});
-  add_kind(pack, "aten::lstm", {"LSTM", lstm_step, {0, 3, 1, 2}});
+  add_kind(pack, "aten::gru", {"GRU", gru_step, {1, 0, 2}, nullptr, true, true});
+  add_kind(pack, "aten::lstm", {"LSTM", lstm_step, {0, 3, 1, 2}, nullptr, false, true});
 }
 
 }  // namespace opweave::opset9

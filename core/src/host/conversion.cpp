@@ -1,10 +1,12 @@
 #include "host/conversion.hpp"
 
 #include "interface/interface.hpp"
+#include "interface/precision.hpp"
 #include "report/files.hpp"
 #include "stages/infer.hpp"
 #include "stages/stages.hpp"
 #include "tidy/tidy.hpp"
+#include "workarounds/workarounds.hpp"
 
 namespace opweave::core {
 namespace {
@@ -64,8 +66,10 @@ Conversion convert(const Exporter::State& exporter, const Program& program, int 
                               .checkpoint = checkpoint});
   if (!conversion.ok()) return conversion;
   Model& model = conversion.lowered->model;
+  if (config.float16) widen_bfloat16(model);
   tidy(model, *conversion.target);
-  shape_interface(model, *conversion.target, config);
+  apply_workarounds(model, *conversion.target, conversion.lowered->problems);
+  shape_interface(model, *conversion.target, config, conversion.lowered->problems);
   conversion.target->check_model(model);
   return conversion;
 }

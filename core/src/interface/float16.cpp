@@ -1,69 +1,61 @@
 // Storing and computing float32 as float16.
 //
 // Only activations change: values that come from a float input or a weight. What is computed from sizes, positions
-// and masks alone stays float32, as float16 counts exactly only up to 2048. So does a node whose constants float16
-// cannot hold, and the path from a square to its use, which is how a norm is written out.
+// and masks alone stays float32, as float16 counts exactly only up to 2048. So do values that constants take out of its
+// range, states that accumulate, and the path from a square or a sum to its use, which is how a norm is written out.
 #include <algorithm>
-#include <cmath>
+#include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
+#include "interface/magnitudes.hpp"
 #include "interface/modules.hpp"
 #include "interface/precision.hpp"
 #include "support/text.hpp"
 #include "target/conformance.hpp"
 #include "target/schemas.hpp"
-#include "weights/scan.hpp"
 
 namespace opweave::core {
 namespace {
 
-constexpr float largest_half = 65504;
-constexpr float smallest_normal_half = 0x1p-14F;
-/// A finite constant beyond this stands for infinity, as a mask's lowest float does.
-constexpr float nearly_infinite = 1e30F;
 /// A smaller constant, such as a table of frequencies, is not worth the loss of precision on its own.
 constexpr std::int64_t least_weight_elements = 1024;
 
 constexpr std::string_view float32_ops = "BitCast DequantizeLinear DynamicQuantizeLinear QuantizeLinear";
-constexpr std::string_view squaring_ops = "Pow ReduceSumSquare";
+/// Their results may be far larger or smaller than what they read.
+constexpr std::string_view growing_ops = "CumSum Exp Pow ReduceL1 ReduceL2 ReduceProd ReduceSum ReduceSumSquare";
 constexpr std::string_view norm_ops =
-    "Add Clip Div Expand Log Max Mul Pow Reciprocal ReduceMean ReduceSum Reshape Sqrt Squeeze Sub Unsqueeze";
+    "Abs Add Clip Concat Div Expand Gather GatherElements Log Max Min Mul Neg Reciprocal ReduceMean Reshape Sqrt "
+    "Squeeze "
+    "Sub Unsqueeze Where";
+constexpr std::string_view accumulating_ops = "Add Div Mul Sub";
 
 bool is_float32(const Value* value) { return value != nullptr && value->type.dtype == f32 && !value->type.sequence; }
 
-float saturated(float number) {
-  return std::isfinite(number) && std::abs(number) >= nearly_infinite ? std::copysign(largest_half, number) : number;
-}
-
-/// What float16 would do to a float32 constant.
-struct Fit {
-  bool saturates = false;
-  bool spoils = false;
-};
-
-Fit fit_of(const Tensor& tensor) {
-  constexpr std::int64_t chunk = 1 << 16;
-  Fit fit;
-  if (tensor.numel() > 1 && !has_finite_above(tensor, largest_half)) return fit;  // as nearly every weight
-  std::vector<float> numbers;
-  for (std::int64_t first = 0; first < tensor.numel(); first += chunk) {
-    numbers.resize(static_cast<std::size_t>(std::min(chunk, tensor.numel() - first)));
-    tensor.read(first, std::ssize(numbers), std::as_writable_bytes(std::span(numbers)).data());
-    for (const float number : numbers) {
-      if (std::abs(number) <= largest_half || !std::isfinite(number)) continue;
-      (saturated(number) != number ? fit.saturates : fit.spoils) = true;
+/// The values by which a state is scaled and added to until it is its own next value. In float16 a running total would
+/// stop growing at 2048 times its step, and overflow at 65504.
+std::unordered_set<const Value*> accumulated_values(const Model& model) {
+  const Graph& graph = model.main();
+  std::unordered_set<const Value*> carried;
+  for (const auto& [state, output] : model.updates) {
+    if (is_float32(state) && state->data) carried.insert(state);
+  }
+  const auto is_carried = [&](const Value* value) { return carried.contains(value); };
+  for (const Node* node : graph.nodes) {
+    if (std::ranges::any_of(node->inputs, is_carried) && among(node->op, accumulating_ops)) {
+      carried.insert(node->outputs[0]);
     }
   }
-  // A tiny number on its own is an epsilon; among others it is noise.
-  if (tensor.numel() == 1 && numbers[0] != 0 && std::abs(numbers[0]) < smallest_normal_half) fit.spoils = true;
-  return fit;
-}
-
-TensorPtr saturated(const Tensor& tensor) {
-  std::vector<double> numbers = tensor.reals();
-  for (double& number : numbers) number = saturated(static_cast<float>(number));
-  return tensor_of_reals(f32, tensor.shape(), numbers);
+  std::unordered_set<const Value*> accumulated;
+  for (const auto& [state, output] : model.updates) {
+    if (is_carried(graph.outputs[output])) accumulated.insert(graph.outputs[output]);
+  }
+  for (const Node* node : graph.nodes | std::views::reverse) {
+    if (!accumulated.contains(node->outputs[0])) continue;
+    std::ranges::copy_if(node->inputs, std::inserter(accumulated, accumulated.end()), is_carried);
+  }
+  return accumulated;
 }
 
 void validate_names(const Model& model, const std::vector<std::string>& kept) {
@@ -86,25 +78,27 @@ void validate_names(const Model& model, const std::vector<std::string>& kept) {
 class Converter {
  public:
   Converter(Model& model, const Target& target, const std::vector<std::string>& kept)
-      : model_(model), target_(target), kept_(kept) {}
+      : model_(model), target_(target), kept_(kept), magnitudes_(model), accumulated_(accumulated_values(model)) {}
 
-  void run() {
+  std::vector<Problem> run() {
     Graph& graph = model_.main();
+    choose_ports();
     for (Value*& input : graph.inputs) {
       if (!is_float32(input)) continue;
       State& state = states_[input];
       state.activation = true;
-      if (is_kept("inputs") || is_kept(input->name)) continue;
+      state.in_norm = accumulated_.contains(input);
+      if (single_inputs_.contains(input)) continue;
       state.half = replace_input(model_, input, f16);
       state.has_single = false;
     }
     for (Node* node : graph.nodes) convert(*node);
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
       Value*& output = graph.outputs[i];
-      if (!is_float32(output)) continue;
-      output = is_kept("outputs") || is_kept(model_.output_names[i]) ? single(output) : half(output);
+      if (is_float32(output)) output = single_outputs_.contains(i) ? single(output) : half(output);
     }
     graph.nodes = std::move(nodes_);
+    return std::move(warnings_);
   }
 
  private:
@@ -113,8 +107,6 @@ class Converter {
     bool has_single = true;
     bool activation = false;
     bool in_norm = false;
-    std::optional<Fit> fit;
-    Value* saturated = nullptr;
   };
 
   [[nodiscard]] bool is_kept(std::string_view name) const { return std::ranges::count(kept_, name) > 0; }
@@ -123,6 +115,46 @@ class Converter {
     return is_kept(qualified_name(node.domain, node.op)) || std::ranges::any_of(kept_, [&](const std::string& name) {
              return node.origin != nullptr && is_within(node.origin->module_path, name);
            });
+  }
+
+  bool is_out_of_range(const Value* port) {
+    constexpr double flushed = 0x1p-20;  // four bits are left
+    const std::optional<Magnitude> magnitude = is_float32(port) ? magnitudes_.of(port) : std::nullopt;
+    return magnitude && (magnitude->is_huge() || magnitude->most < flushed);
+  }
+
+  void warn(const std::string& ports, std::string_view name, std::string_view why) {
+    warnings_.push_back({.id = Diagnostic::rule_warning,
+                         .severity = Severity::warning,
+                         .message = cat(ports, " float32: ", why),
+                         .next_steps = {cat("--keep-float32 ", name, " accepts this")}});
+  }
+
+  /// Decides which inputs and outputs stay float32. A state and its next value always have one dtype.
+  void choose_ports() {
+    constexpr std::string_view out_of_range = "its values may pass 65504, or be too small for float16";
+    const Graph& graph = model_.main();
+    for (const Value* input : graph.inputs) {
+      if (is_kept("inputs") || is_kept(input->name)) single_inputs_.insert(input);
+    }
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+      if (is_kept("outputs") || is_kept(model_.output_names[i])) single_outputs_.insert(i);
+    }
+    for (const auto& [state, index] : model_.updates) {
+      const Value* next = graph.outputs[index];
+      if (!single_inputs_.contains(state) && !single_outputs_.contains(index)) {
+        const bool accumulates = accumulated_.contains(next);
+        if (!accumulates && !is_out_of_range(state) && !is_out_of_range(next)) continue;
+        warn(cat("the input '", state->name, "' and the output '", model_.output_names[index], "' stay"), state->name,
+             accumulates ? "a running total would lose its steps in float16, and overflow at 65504" : out_of_range);
+      }
+      single_inputs_.insert(state);
+      single_outputs_.insert(index);
+    }
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+      if (!is_out_of_range(graph.outputs[i]) || !single_outputs_.insert(i).second) continue;
+      warn(cat("the output '", model_.output_names[i], "' stays"), model_.output_names[i], out_of_range);
+    }
   }
 
   Value* single(Value* value) {
@@ -140,26 +172,6 @@ class Converter {
     return state.half;
   }
 
-  Fit fit(const Value* constant) {
-    std::optional<Fit>& fit = states_[constant].fit;
-    if (!fit) fit = fit_of(*constant->data);
-    return *fit;
-  }
-
-  /// Also in a node that stays float32, as its result would become an infinity later, and then a NaN.
-  void saturate_constants(Node& node) {
-    for (Value*& input : node.inputs) {
-      if (!is_float32(input) || !input->is_constant() || !fit(input).saturates) continue;
-      Value*& replacement = states_[input].saturated;
-      if (replacement == nullptr) replacement = model_.add_constant(saturated(*input->data), input->name);
-      input = replacement;
-    }
-    for (Attribute& attribute : node.attributes) {
-      auto* tensor = std::get_if<TensorPtr>(&attribute.value);
-      if (tensor != nullptr && (*tensor)->dtype() == f32) *tensor = saturated(**tensor);
-    }
-  }
-
   bool reads_activation(const Node& node) {
     return std::ranges::any_of(node.inputs, [&](const Value* input) {
       if (input == nullptr || !is_floating(input->type.dtype)) return false;
@@ -168,16 +180,20 @@ class Converter {
     });
   }
 
-  /// Where a node stands on the path from a square, or from a constant that float16 spoils, to its use.
+  /// Where a node stands on the path from a square, a sum, a size or an epsilon to its use.
   enum class Place : std::uint8_t { off, on, end };
 
   Place place_in_norm(const Node& node) {
-    if (among(node.op, squaring_ops) || (node.is("Mul") && node.inputs[0] == node.inputs[1])) return Place::on;
+    const bool squares = node.is("Mul") && node.inputs[0] == node.inputs[1];
+    const bool counts = node.is("Cast") && node.inputs[0]->sizes;
+    if (squares || counts || among(node.op, growing_ops) || magnitudes_.has_epsilon(node) ||
+        accumulated_.contains(node.outputs[0])) {
+      return Place::on;
+    }
     bool continues = false;
     bool joins = false;
     for (const Value* input : node.inputs) {
       if (!is_float32(input)) continue;
-      if (input->is_constant() && fit(input).spoils) return Place::on;
       continues |= states_[input].in_norm;
       joins |= states_[input].activation && !states_[input].in_norm;
     }
@@ -186,11 +202,10 @@ class Converter {
   }
 
   void convert(Node& node) {
-    const bool kept = is_kept(node);
-    if (!kept) saturate_constants(node);
+    const bool kept = is_kept(node) || magnitudes_.exceeds_float16(node);
     bool activation = reads_activation(node);
     for_each_subgraph(node, [&](const Graph&) { activation = true; });
-    const Place place = activation ? place_in_norm(node) : Place::off;
+    const Place place = place_in_norm(node);
     for (const Value* output : node.outputs) {
       states_[output].activation = activation;
       states_[output].in_norm = place == Place::on;
@@ -263,15 +278,21 @@ class Converter {
   Model& model_;
   const Target& target_;
   const std::vector<std::string>& kept_;
+  Magnitudes magnitudes_;
+  const std::unordered_set<const Value*> accumulated_;
+  std::unordered_set<const Value*> single_inputs_;
+  std::unordered_set<std::size_t> single_outputs_;
+  std::vector<Problem> warnings_;
   std::unordered_map<const Value*, State> states_;
   std::vector<Node*> nodes_;
 };
 
 }  // namespace
 
-void convert_to_float16(Model& model, const Target& target, const std::vector<std::string>& kept) {
+void convert_to_float16(Model& model, const Target& target, const std::vector<std::string>& kept,
+                        std::vector<Problem>& problems) {
   validate_names(model, kept);
-  Converter(model, target, kept).run();
+  std::ranges::move(Converter(model, target, kept).run(), std::back_inserter(problems));
 }
 
 }  // namespace opweave::core

@@ -14,6 +14,6 @@ namespace opweave::core {
 void select_outputs(Program& program, const Registry& registry, const Config& config);
 
 /// Applies the new names, `float16`, `int32` and `metadata` to a tidy model.
-void shape_interface(Model& model, const Target& target, const Config& config);
+void shape_interface(Model& model, const Target& target, const Config& config, std::vector<Problem>& problems);
 
 }  // namespace opweave::core

@@ -11,7 +11,12 @@ namespace opweave::core {
 
 /// Stores and computes float32 as float16. `kept` names what stays float32: ONNX operators, modules, inputs, outputs,
 /// or all "inputs" or "outputs". Throws Stop if it names something else.
-void convert_to_float16(Model& model, const Target& target, const std::vector<std::string>& kept);
+/// Warns of each further input and output that stays float32.
+void convert_to_float16(Model& model, const Target& target, const std::vector<std::string>& kept,
+                        std::vector<Problem>& problems);
+
+/// Turns all bfloat16 into float32, for `convert_to_float16`. It leaves casts that change nothing. Throws Stop.
+void widen_bfloat16(Model& model);
 
 /// Takes and gives int32 where the model has int64. Inside, nothing changes.
 void convert_ports_to_int32(Model& model);

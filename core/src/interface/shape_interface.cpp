@@ -132,10 +132,10 @@ void separate_outputs(Graph& graph, Builder& builder) {
 
 }  // namespace
 
-void shape_interface(Model& model, const Target& target, const Config& config) {
+void shape_interface(Model& model, const Target& target, const Config& config, std::vector<Problem>& problems) {
   rename_ports(model, config);
   require_typed_outputs(model);
-  if (config.float16) convert_to_float16(model, target, config.keep_float32);
+  if (config.float16) convert_to_float16(model, target, config.keep_float32, problems);
   if (config.int32) convert_ports_to_int32(model);
   Builder builder(model, target);
   separate_outputs(model.main(), builder);

@@ -69,7 +69,8 @@ Dispatcher::Dispatcher(const Program& program, const Registry& registry, const T
                },
                [this](Node& onnx_node, const OperatorForm& form) { infer(onnx_node, form); }}),
       sizes(builder, program),
-      conditions(builder, program, sizes) {}
+      conditions(builder, program, sizes),
+      default_dtype_(default_dtype_of(program, registry)) {}
 
 const Ranking& Dispatcher::ranking(const Record& record, opw_entry_kind kind) {
   const auto [found, is_new] = rankings_.try_emplace({&record, kind});
@@ -142,9 +143,10 @@ Datum Dispatcher::run_rule(const Record& record, const Entry& rule, std::vector<
   const Schema& schema = registry.schema(record);
   Arena& arena = *program.arena;
   require_defaults(rule, schema, arguments);
+  if (direct && node != nullptr) supply_default_dtype(program, *node, schema, arguments);
   DType narrow = undefined;
   if (const Entry* trait = registry.entry(&record, OPW_ENTRY_PROMOTION)) {
-    narrow = promote_arguments(builder, arena, *trait, schema, arguments);
+    narrow = promote_arguments(builder, arena, *trait, schema, arguments, default_dtype_);
   }
   if (narrow == undefined && registry.entry(&record, OPW_ENTRY_COMPUTES_IN_FLOAT32) != nullptr) {
     narrow = widen_arguments(builder, arena, schema, arguments);

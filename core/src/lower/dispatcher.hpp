@@ -65,6 +65,7 @@ class Dispatcher {
   std::vector<Running> running_;
   /// Those of Lowered::used, in the order of their first use.
   std::vector<const Entry*> first_uses_;
+  DType default_dtype_;
 };
 
 }  // namespace opweave::core

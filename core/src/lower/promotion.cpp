@@ -21,6 +21,8 @@ DType combine(DType higher, DType lower) {
 /// PyTorch's result_type, with complex operands counted as their parts.
 class ResultType {
  public:
+  explicit ResultType(DType default_dtype) : default_(default_dtype) {}
+
   void add(Builder& builder, const Datum& datum) {
     if (datum.kind == OPW_NONE) return;
     if (datum.kind == OPW_TENSOR || datum.kind == OPW_COMPLEX_TENSOR || datum.kind == OPW_SEQUENCE) {
@@ -32,7 +34,7 @@ class ResultType {
     } else {
       const bool truth =
           datum.kind == OPW_BOOL || (datum.kind == OPW_NUMBER && value_of(builder, datum)->type.dtype == boolean);
-      merge(numbers_, truth ? boolean : f32);
+      merge(numbers_, truth ? boolean : default_);
     }
   }
   [[nodiscard]] DType dtype() const { return combine(tensors_, combine(scalars_, numbers_)); }
@@ -42,6 +44,7 @@ class ResultType {
     category = category == undefined ? dtype : promote(category, dtype);
   }
 
+  DType default_;
   DType tensors_ = undefined;
   DType scalars_ = undefined;
   DType numbers_ = undefined;
@@ -65,12 +68,68 @@ Datum in_dtype(Builder& builder, Arena& arena, const Datum& datum, DType dtype) 
   return tensor_datum(to_tensor(builder, datum, dtype));
 }
 
+/// The dtype that is recorded for the node's only result, if that is a float or complex tensor.
+DType float_result(const Program& program, const SourceNode& node) {
+  if (node.results.size() != 1 || node.results[0].kind != OPW_SOURCE) return undefined;
+  const RecordedType& type = program.values[id_of(node.results[0])].type;
+  return type.kind == OPW_TENSOR && is_floating(real_of(type.dtype)) ? type.dtype : undefined;
+}
+
+/// Whether an argument may be a float or complex tensor, whose dtype the result would follow.
+bool reads_floats(const Program& program, const SourceNode& node) {
+  bool found = false;
+  for (const Argument& argument : node.arguments) {
+    for_each_source(argument.value, [&](SourceId id) {
+      const RecordedType& type = program.values[id].type;
+      if (type.kind == OPW_SIZE || type.kind == OPW_NUMBER) return;
+      found = found || (!is_integer(type.dtype) && type.dtype != boolean);
+    });
+  }
+  return found;
+}
+
+/// Whether the schema is a factory's: it says where the result lives, and has no tensor to take the dtype from.
+bool is_factory(const Schema& schema) {
+  return schema.index_of("dtype") && schema.index_of("device") && !schema.index_of("self");
+}
+
+bool has_dtype(const SourceNode& node, const Schema& schema) {
+  for (std::size_t i = 0; i < node.arguments.size(); ++i) {
+    const Argument& argument = node.arguments[i];
+    const bool is_it = argument.name.empty() ? schema.index_of("dtype") == i : argument.name == "dtype";
+    if (is_it) return argument.value.kind != OPW_NONE;
+  }
+  return false;
+}
+
 }  // namespace
 
+DType default_dtype_of(const Program& program, const Registry& registry) {
+  for (const Block& block : program.blocks) {
+    for (const SourceNode& node : block.nodes) {
+      const DType result = float_result(program, node);
+      const Record* record = result != undefined && !reads_floats(program, node) ? registry.declared(node.op) : nullptr;
+      if (record == nullptr || node.adapter || has_dtype(node, registry.schema(*record))) continue;
+      if (is_factory(registry.schema(*record)) || registry.entry(record, OPW_ENTRY_PROMOTION) != nullptr) {
+        return real_of(result);
+      }
+    }
+  }
+  return f32;
+}
+
+void supply_default_dtype(const Program& program, const SourceNode& node, const Schema& schema,
+                          std::vector<Datum>& arguments) {
+  const DType result = float_result(program, node);
+  if (result == undefined || real_of(result) == f32 || !is_factory(schema)) return;
+  Datum& dtype = arguments[schema.index_of("dtype").value()];
+  if (dtype.kind == OPW_NONE) dtype = dtype_datum(result);
+}
+
 DType promote_arguments(Builder& builder, Arena& arena, const Entry& trait, const Schema& schema,
-                        std::vector<Datum>& arguments) {
+                        std::vector<Datum>& arguments, DType default_dtype) {
   std::vector<Datum*> operands;
-  ResultType common;
+  ResultType common(default_dtype);
   bool escapes = false;
   for (const std::string_view name : split(trait.text, " ,")) {
     const std::optional<std::size_t> index = schema.index_of(name);
@@ -83,7 +142,7 @@ DType promote_arguments(Builder& builder, Arena& arena, const Entry& trait, cons
   }
   DType dtype = common.dtype();
   if (dtype == undefined) return undefined;
-  if (trait.number == OPW_PROMOTE_FLOATING && !is_floating(dtype)) dtype = f32;
+  if (trait.number == OPW_PROMOTE_FLOATING && !is_floating(dtype)) dtype = default_dtype;
   const bool widens = dtype == f16 && escapes && trait.number != OPW_PROMOTE_COMMON;
   for (Datum* operand : operands) {
     *operand =

@@ -2,14 +2,23 @@
 #pragma once
 
 #include "graph/builder.hpp"
-#include "plugins/plugin.hpp"
+#include "plugins/registry.hpp"
+#include "source/program.hpp"
 
 namespace opweave::core {
+
+/// PyTorch's default dtype during the capture. No file records it, but the result of a factory or of a division of
+/// integers shows it. Float32 if nothing does.
+DType default_dtype_of(const Program& program, const Registry& registry);
+
+/// Gives a call that leaves its `dtype` to PyTorch's default the one that `node` has recorded for its result.
+void supply_default_dtype(const Program& program, const SourceNode& node, const Schema& schema,
+                          std::vector<Datum>& arguments);
 
 /// Turns the arguments that `trait` names into tensors of one dtype. Returns the 16-bit dtype that float32 results must
 /// be narrowed to, if it had to widen them; otherwise undefined.
 DType promote_arguments(Builder& builder, Arena& arena, const Entry& trait, const Schema& schema,
-                        std::vector<Datum>& arguments);
+                        std::vector<Datum>& arguments, DType default_dtype);
 
 /// Turns 16-bit floats into float32. Returns the dtype to narrow the results to, or undefined.
 DType widen_arguments(Builder& builder, Arena& arena, const Schema& schema, std::vector<Datum>& arguments);

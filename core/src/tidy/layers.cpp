@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tidy/passes.hpp"
+#include "weights/scan.hpp"
 
 namespace opweave::core::tidying {
 namespace {
@@ -95,6 +96,24 @@ std::string bias_name(const Node& layer) {
   return weight.ends_with("weight") ? weight.substr(0, weight.size() - 6) + "bias" : weight + ".bias";
 }
 
+/// In 16 bits, scaled weights must stay in range, and a large shift would cancel against what they have rounded.
+bool survives_in_16_bits(const TensorPtr& weight, const std::vector<double>& scale, const std::vector<double>& shift) {
+  constexpr double largest_shift = 8;
+  constexpr double largest_half = 65504;
+  constexpr double least_precise_half = 0x1p-10;  // the weights that are 16 times smaller still have all their digits
+  if (std::ranges::any_of(shift, [](double x) { return std::abs(x) > largest_shift; })) return false;
+  if (weight->dtype() != f16) return true;
+  double least = 1;
+  double most = 1;
+  for (const double factor : scale) {
+    if (factor != 0) least = std::min(least, std::abs(factor));
+    most = std::max(most, std::abs(factor));
+  }
+  const TensorPtr wide = converted(weight, f32);
+  return !has_finite_above(*wide, static_cast<float>(largest_half / most)) &&
+         has_finite_above(*wide, static_cast<float>(least_precise_half / least));
+}
+
 Simpler absorb(const Place& place, const Node& layer, const Affine& affine) {
   const auto finite = [](double x) { return std::isfinite(x); };
   const auto all_are = [](const std::vector<double>& numbers, double x) {
@@ -112,6 +131,7 @@ Simpler absorb(const Place& place, const Node& layer, const Affine& affine) {
     if (!own) return {};
     for (std::size_t i = 0; i < shift.size(); ++i) shift[i] += (*own)[i] * affine.scale[i];
   }
+  if (bytes_of(weight->type.dtype) < 4 && !survives_in_16_bits(weight->data, affine.scale, shift)) return {};
   std::vector<Value*> inputs{layer.inputs[0],
                              scales ? place.constants.add(scaled_weight(layer, affine.scale), weight->name) : weight};
   if (bias != nullptr || !all_are(shift, 0)) {
