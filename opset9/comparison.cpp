@@ -68,6 +68,14 @@ Value expand_is_nan(Context& cx, Value x) {
   return ~cx.either([&] { return equal(x, x); }, [&] { return (x < 1) | (x > 0); });
 }
 
+/// For a Where that does not broadcast.
+Value where_in_full(Context& cx, Value condition, Value a, Value b) {
+  // These nodes only give the broadcast sizes.
+  const Sizes shape = (condition & (cast(a, boolean) & cast(b, boolean))).shape();
+  const auto full = [&](Value x) { return weave::expand(cx, x, shape); };
+  return where(full(condition), full(a), full(b));
+}
+
 Value expand_where(Context&, Value condition, Value a, Value b) {
   if (a.dtype() == boolean) return (condition & a) | (~condition & b);
   if (!is_integer(a.dtype())) decline("a product with a mask would turn the infinities that it drops into NaN");
@@ -122,6 +130,7 @@ void add_selection(Pack& pack) {
       .promotes("self values")
       .rule(since(9), formula(heaviside));
   pack.expansion("Where", since(9), expand_where);
+  pack.expansion("Where", since(9), where_in_full);
 }
 
 }  // namespace

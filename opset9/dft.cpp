@@ -3,6 +3,8 @@
 // weave::dft is the forward transform along `axis`, with no scaling, of `signal` padded with zeros to `length`.
 // The last axis of `signal` has size 1 for real numbers and 2 for complex ones; that of the result has size 2.
 // `half` is for real signals, and leaves out the redundant bins after the first length / 2 + 1.
+#include <bit>
+
 #include "reduction.hpp"
 
 namespace opweave::opset9 {
@@ -55,10 +57,42 @@ Value dft_by_matrix(Context& cx, Value signal, std::int64_t axis, SymInt length,
   return weave::move_axis(cx, weave::reshape(cx, spectra, shape), -2, axis);
 }
 
+/// The product of complex numbers, whose parts lie along the last axis. `a` may have only the real one.
+Value complex_product(Context& cx, Value a, Value b) {
+  if (a.size(-1).is(1)) return a * b;
+  const Value b_times_i = weave::flip(cx, b, {-1}) * cx.tensor(Floats{-1, 1}, b.dtype());
+  return weave::slice(cx, a, -1, 0, 1) * b + weave::slice(cx, a, -1, 1, 2) * b_times_i;
+}
+
+/// Bluestein's algorithm: the transform is a convolution with a chirp, which transforms of a power of two compute.
+Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, std::int64_t length, bool half) {
+  if (length < 1 || std::has_single_bit(static_cast<std::uint64_t>(length))) decline("is for other lengths");
+  const auto padded = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>((2 * length) - 1)));
+  Floats forward;
+  for (std::int64_t k = 0; k < length; ++k) {
+    const double angle = -pi * static_cast<double>(k * k % (2 * length)) / static_cast<double>(length);
+    forward.insert(forward.end(), {std::cos(angle), std::sin(angle)});
+  }
+  const DType dtype = signal.dtype();
+  const Value chirp = weave::reshape(cx, cx.tensor(forward, dtype), {length, 2});
+  const Value conjugate = cx.tensor(Floats{1, -1}, dtype);
+  const Value gap = weave::full(cx, {padded - (2 * length) + 1, 2}, 0, dtype);
+  const Value both_ways = weave::concat(cx, {chirp, gap, weave::flip(cx, weave::slice(cx, chirp, 0, 1, length), {0})}, 0);
+  const auto transformed = [&](Value x) { return cx.call("weave::dft", {x, x.rank() - 2, padded, false}); };
+  const auto first = [&](Value x, SymInt count) { return weave::slice(cx, x, -2, 0, count); };
+
+  const Value rows = weave::move_axis(cx, signal, axis, -2);
+  const Value spectrum = complex_product(cx, transformed(complex_product(cx, rows, first(chirp, rows.size(-2)))),
+                                         transformed(both_ways * conjugate));
+  const std::int64_t bins = half ? (length / 2) + 1 : length;
+  const Value convolved = first(transformed(spectrum * conjugate), bins) * (conjugate / padded);
+  return weave::move_axis(cx, complex_product(cx, convolved, first(chirp, bins)), -2, axis);
+}
+
 }  // namespace
 
 void add_dft(Pack& pack) {
-  pack.op("weave::dft(Tensor signal, int axis, SymInt length, bool half) -> Tensor").rule(since(9), dft_by_matrix);
+  pack.op("weave::dft(Tensor signal, int axis, SymInt length, bool half) -> Tensor").rule(since(9), dft_by_matrix).rule(since(9), dft_by_chirp);
 }
 
 }  // namespace opweave::opset9

@@ -43,16 +43,41 @@ Value expand_bit_shift(Context& cx, Value x, Value count) {
   return cx.attribute("direction").as<std::string_view>() == "LEFT" ? shift_left(x, count) : shift_right(x, count);
 }
 
-/// Spreads each number's bits along a new last axis, multiplies them, and weighs them back together.
+constexpr int digit_bits = 16;
+constexpr std::int64_t digit_base = std::int64_t{1} << digit_bits;
+
+/// A negative number's complement is not negative, and the other way round. `flag` is 0 or 1.
+Value complement_if(Value flag, Value x) { return x * (1 - flag * 2) - flag; }
+
+/// The bits of a number that is not negative, the lowest first, as [..., digits, 16].
+Value bits_in(Context& cx, Value x, int digits) {
+  Values rests{weave::unsqueeze(cx, x, {-1, -2})};
+  while (std::ssize(rests) < digits) rests.push_back(rests.back() / digit_base);
+  const Value shifted = weave::concat(cx, rests, -2) / cx.tensor(powers_of_two(digit_bits), i64);
+  return shifted - shifted / 2 * 2;
+}
+
+/// Multiplies the numbers' bits, and weighs them back together. No value on the way is larger than the operands or a
+/// digit, so that a toolchain which keeps 32 bits is right for numbers that fit them.
 Value and_bit_by_bit(Context& cx, Value a, Value b, int bits) {
-  constexpr std::int64_t sign = std::numeric_limits<std::int64_t>::min();
-  const Value weights = cx.tensor(powers_of_two(std::min(bits, 63)), i64);
-  const auto bits_in = [&](Value x) {
-    const Value shifted = weave::unsqueeze(cx, where(x < 0, x - sign, x), {-1}) / weights;
-    return shifted - shifted / 2 * 2;
+  const int digits = std::max(bits / digit_bits, 1);
+  const auto sign_of = [](Value x) { return cast(x < 0, i64); };
+  const auto flipped = [&](Value each, Value x_sign) {
+    const Value flag = weave::unsqueeze(cx, x_sign, {-1, -2});
+    return each * (1 - flag * 2) + flag;
   };
-  const Value low = cx.op("MatMul", {bits_in(a) * bits_in(b), weights});
-  return bits < 64 ? low : where((a < 0) & (b < 0), low + sign, low);
+  const auto bits_of_signed = [&](Value x) {
+    return flipped(bits_in(cx, complement_if(sign_of(x), x), digits), sign_of(x));
+  };
+  const Value sign = sign_of(a) * sign_of(b);
+  const Value weighed =
+      flipped(bits_of_signed(a) * bits_of_signed(b), sign) * cx.tensor(powers_of_two(digit_bits), i64);
+  const Value sums = weave::reduce(cx, "ReduceSum", weighed, {-1}, false);
+  Value result = cx.tensor(0, i64);
+  for (int digit = digits - 1; digit >= 0; --digit) {
+    result = result * digit_base + cx.op("Gather", {sums, cx.tensor(digit, i64)}, {{"axis", sums.rank() - 1}});
+  }
+  return complement_if(sign, result);
 }
 
 Value expand_bitwise_and(Context& cx, Value a, Value b) {

@@ -100,6 +100,14 @@ Value grouped_mm(Context& cx, Value a, Value b, std::optional<Value> offsets) {
   return swap_last_axes(cx, grouped_rows(cx, swap_last_axes(cx, b), swap_last_axes(cx, a), *offsets));
 }
 
+// Exact, at the price of holding every product at once.
+Value expand_integer_matmul(Context& cx, Value a, Value b) {
+  if (!is_integer(a.dtype())) decline("has another form only for integers");
+  if (b.rank() == 1) return sum_over(cx, a * b, {-1});
+  const Value columns = a.rank() == 1 ? b : weave::unsqueeze(cx, b, {-3});
+  return sum_over(cx, weave::unsqueeze(cx, a, {-1}) * columns, {-2});
+}
+
 }  // namespace
 
 void add_matmul(Pack& pack) {
@@ -141,6 +149,7 @@ void add_matmul(Pack& pack) {
   pack.op("aten::_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, "
           "ScalarType? out_dtype=None) -> Tensor")
       .rule(since(9), grouped_mm);
+  pack.expansion("MatMul", since(9), expand_integer_matmul);
 }
 
 }  // namespace opweave::opset9

@@ -36,10 +36,24 @@ void expand_as(Pack& pack, const char* op, Formula formula) {
   });
 }
 
-/// Sums and products wrap around, so the low bits of a wider result are right.
-Value through_int64(Context& cx, const char* op, Value x, const Ints& axes, bool keepdim) {
-  if (is_floating(x.dtype()) || x.dtype() == i64) decline("has no other form for this dtype");
-  return cx.cast(weave::reduce(cx, op, cx.cast(x, i64), axes, keepdim), x.dtype());
+/// Sums and products wrap around, so the low bits of a wider result are right. Without the operator for int64, the
+/// result is the last of the `running` ones, which start at `neutral`.
+Value through_int64(Context& cx, const char* op, const char* running, int neutral, Value x, const Ints& axes,
+                    bool keepdim) {
+  if (is_floating(x.dtype())) decline("has no other form for this dtype");
+  const auto at_once = [&] { return weave::reduce(cx, op, cx.cast(x, i64), axes, keepdim); };
+  const auto by_running = [&] {
+    Value y = cx.cast(x, i64);
+    for (const std::int64_t axis : axes) {
+      if (y.size(axis).lowest() < 1) {
+        y = weave::concat(cx, {weave::full(cx, shape_with(y, axis, 1), neutral, i64), y}, axis);
+      }
+      const Value last = weave::slice(cx, cx.op(running, {y, cx.tensor(axis, i64)}), axis, -1, weave::to_end);
+      y = cx.assume_shape(last, shape_with(y, axis, 1));
+    }
+    return keepdim ? y : weave::squeeze(cx, y, axes);
+  };
+  return cx.cast(cx.either(at_once, by_running), x.dtype());
 }
 
 template <bool Largest>
@@ -72,10 +86,10 @@ void add_reduction_blocks(Pack& pack) {
   pack.op("weave::reduce(str op, Tensor x, int[] axes, bool keepdim) -> Tensor").rule(since(9), reduce);
 
   expand_as(pack, "ReduceSum", [](Context& cx, Value x, const Ints& axes, bool keepdim) {
-    return through_int64(cx, "ReduceSum", x, axes, keepdim);
+    return through_int64(cx, "ReduceSum", "CumSum", 0, x, axes, keepdim);
   });
   expand_as(pack, "ReduceProd", [](Context& cx, Value x, const Ints& axes, bool keepdim) {
-    return through_int64(cx, "ReduceProd", x, axes, keepdim);
+    return through_int64(cx, "ReduceProd", "CumProd", 1, x, axes, keepdim);
   });
   expand_as(pack, "ReduceMax", extreme_by_place<true>);
   expand_as(pack, "ReduceMin", extreme_by_place<false>);

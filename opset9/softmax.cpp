@@ -15,6 +15,17 @@ Callback on_last_axis(const char* op) {
   };
 }
 
+// For targets without the operators. Less its maximum, no element overflows Exp.
+template <bool Log>
+Value by_formula(Context& cx, Value input, std::int64_t axis) {
+  const Value x = widened(cx, input);
+  const Ints axes = x.rank() == 0 ? Ints{} : Ints{axis};
+  const Value shifted = x - weave::reduce(cx, "ReduceMax", x, axes, true);
+  const Value powers = cx.op("Exp", {shifted});
+  const Value total = sum_over(cx, powers, axes, true);
+  return cx.cast(Log ? shifted - cx.op("Log", {total}) : powers / total, input.dtype());
+}
+
 // PyTorch converts the input, not the result.
 Value converted(Context& cx, Value x, std::optional<DType> dtype) { return dtype ? cx.cast(x, *dtype) : x; }
 
@@ -42,8 +53,8 @@ Value softmax_backward(Context& cx, Value gradient, Value output, std::int64_t d
 }  // namespace
 
 void add_softmax(Pack& pack) {
-  pack.op("weave::softmax(Tensor x, int axis) -> Tensor").rule(since(9), on_last_axis("Softmax"));
-  pack.op("weave::log_softmax(Tensor x, int axis) -> Tensor").rule(since(9), on_last_axis("LogSoftmax"));
+  pack.op("weave::softmax(Tensor x, int axis) -> Tensor").rule(since(9), on_last_axis("Softmax")).rule(since(9), by_formula<false>);
+  pack.op("weave::log_softmax(Tensor x, int axis) -> Tensor").rule(since(9), on_last_axis("LogSoftmax")).rule(since(9), by_formula<true>);
 
   pack.op("aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor").rule(since(9), softmax);
   pack.op("aten::special_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor").rule(since(9), softmax);

@@ -63,20 +63,18 @@ void require_plain_heads(Value query, Value key, Value value, std::optional<doub
   if (scale && static_cast<float>(*scale) == 0) decline("the kernel reads a scale of 0 as its default");
 }
 
-// GroupQueryAttention is always causal, and has a cache of its own, which stays empty here.
-Value causal_attention(Context& cx, Value query, Value key, Value value, std::optional<Value> mask,
-                       std::optional<double> scale) {
-  require_plain_heads(query, key, value, scale);
+// GroupQueryAttention is always causal, and has a cache of its own, which stays empty here. It gets no mask, since
+// onnxruntime's CUDA kernel rejects its attention_bias.
+Value causal_attention(Context& cx, Value query, Value key, Value value, std::optional<double> scale) {
   const SymInt length = query.size(2);
   if (!key.size(2).same_as(length)) decline("GroupQueryAttention needs as many keys as queries");
   if (*query.size(3) % 8 != 0 || !value.size(3).same_as(query.size(3))) decline("needs one head size, a multiple of 8");
-  const Bias bias = mask ? bias_of(cx, *mask, query, key) : Bias();
   const Value last = cx.cast(weave::expand(cx, cx.ints(length - 1), {query.size(0)}), i32);
   const Args outputs = cx.ops("com.microsoft::GroupQueryAttention", 3,
                               {merge_heads(cx, query), merge_heads(cx, key), merge_heads(cx, value), Arg(), Arg(), last,
-                               cx.tensor(length, i32), Arg(), Arg(), Arg(), bias.scores},
+                               cx.tensor(length, i32)},
                               {{"num_heads", *query.size(1)}, {"kv_num_heads", *key.size(1)}, {"scale", scale}});
-  return finished(cx, outputs[0].as<Value>(), query.size(1), bias.sight);
+  return split_heads(cx, outputs[0].as<Value>(), query.size(1));
 }
 
 /// [batch, length, a * b * width] as [batch, length, b, a, width].
@@ -137,7 +135,7 @@ Value attention(Context& cx, Value query, Value key, Value value, std::optional<
     return multi_head_attention(cx, query, key, value, mask ? bias_of(cx, *mask, query, key) : unmasked, scale);
   };
   if (!causal) return with_bias();
-  return cx.either([&] { return causal_attention(cx, query, key, value, {}, scale); }, with_bias);
+  return cx.either([&] { return causal_attention(cx, query, key, value, scale); }, with_bias);
 }
 
 // The kernel's tables are half a head wide, and are looked up by position: here, by the number of the row.
@@ -190,7 +188,6 @@ void add_attention(Pack& pack, Domain& domain) {
           "where T: f16 f32",
           shaped_like(0));
   pack.rule("aten::scaled_dot_product_attention", since(9), attention);
-  pack.rule("weave::causal_attention", since(9), causal_attention);
   pack.rule("weave::rotary_embedding", since(9), rotary_embedding);
 }
 

@@ -25,6 +25,8 @@ constexpr std::array choices{
     Choices{"BitShift", "direction", "LEFT RIGHT"},
     Choices{"Cast CastLike", "round_mode", "up down nearest"},
     Choices{"DepthToSpace", "mode", "DCR CRD"},
+    Choices{"GRU LSTM RNN", "activations",
+            "Affine Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus Softsign Tanh ThresholdedRelu"},
     Choices{"GRU LSTM RNN", "direction", "forward reverse bidirectional"},
     Choices{"Gelu", "approximate", "none tanh"},
     Choices{"GridSample", "mode", "nearest"},
@@ -174,6 +176,15 @@ const Value* mistyped_value(const Node& node, const OperatorForm& form) {
     if (!allows(*form.output(i), node.outputs[i])) return node.outputs[i];
   }
   return nullptr;
+}
+
+std::vector<std::string> choices_of(std::string_view op, std::string_view attribute) {
+  std::vector<std::string> values;
+  for (const Choices& row : choices) {
+    if (row.attribute != attribute || !among(op, row.ops)) continue;
+    for (const std::string_view value : split(row.values, " ")) values.emplace_back(value);
+  }
+  return values;
 }
 
 bool holds_negative(const Value* value) {

@@ -14,6 +14,9 @@ std::optional<std::string> structural_misfit(const Node& node, std::size_t outpu
 /// An input or output whose type the form does not allow. The node has no structural misfit.
 const Value* mistyped_value(const Node& node, const OperatorForm& form);
 
+/// The values that a text attribute has at some opset. Empty if it is free text.
+std::vector<std::string> choices_of(std::string_view op, std::string_view attribute);
+
 /// Whether `value` is known to hold an element below zero.
 bool holds_negative(const Value* value);
 /// Whether `word` is among the space-separated `words`.

@@ -1,13 +1,12 @@
+// Whether a node meets the conditions of a clause.
 #include "target/denial.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
 #include <utility>
 
+#include "graph/operands.hpp"
 #include "support/text.hpp"
 #include "target/conformance.hpp"
-#include "target/schemas.hpp"
 
 namespace opweave::core {
 namespace {
@@ -15,54 +14,16 @@ namespace {
 /// If a condition holds, the words that say so.
 using Finding = std::optional<std::string>;
 
-constexpr std::string_view operand_states = "absent computed constant negative scalar small";
-
-[[noreturn]] void reject(const std::string& message) { throw Stop(Diagnostic::bad_config, message); }
-
-template <class Test>
-bool holds(const Condition& condition, Test&& is_value) {
-  return std::ranges::any_of(condition.values, is_value) != condition.negated;
-}
-
-bool holds_for(const Condition& condition, std::int64_t number) {
-  return holds(condition, [&](const std::string& value) {
-    const std::optional<Span> span = parse_span(value);
-    return span && number >= span->first && number <= span->last;
-  });
-}
-
-bool holds_for(const Condition& condition, std::string_view text) {
-  return holds(condition, [&](const std::string& value) { return value == text; });
-}
-
-bool holds_for(const Condition& condition, float number) {
-  return holds(condition, [&](const std::string& value) { return std::strtof(value.c_str(), nullptr) == number; });
-}
-
-/// A condition holds for a list if it does for some element.
+/// The elements that a condition looks at.
 template <class T>
-Finding find_in(const Condition& condition, const AttributeValue& attribute) {
-  std::span<const T> elements;
-  if (const auto* one = std::get_if<T>(&attribute)) elements = {one, 1};
-  if (const auto* many = std::get_if<std::vector<T>>(&attribute)) elements = *many;
-  for (const T& element : elements) {
-    if (!holds_for(condition, element)) continue;
-    if constexpr (std::same_as<T, float>) {
-      return cat(" with this ", condition.key);
-    } else {
-      return cat(" with ", condition.key, "=", element);
-    }
-  }
-  return std::nullopt;
+std::span<const T> chosen(const Condition& condition, std::span<const T> elements) {
+  if (!condition.index) return elements;
+  return *condition.index < elements.size() ? elements.subspan(*condition.index, 1) : std::span<const T>();
 }
 
-Finding find_in_attribute(const Condition& condition, const Node& node, const FormalAttribute& formal) {
-  const auto given = std::ranges::find(node.attributes, condition.key, &Attribute::name);
-  if (given == node.attributes.end() && !formal.fallback) return std::nullopt;
-  const AttributeValue& value = given != node.attributes.end() ? given->value : *formal.fallback;
-  if (Finding finding = find_in<std::int64_t>(condition, value)) return finding;
-  if (Finding finding = find_in<std::string>(condition, value)) return finding;
-  return find_in<float>(condition, value);
+bool is_in_span(std::string_view text, double number) {
+  const std::optional<Span> span = parse_span(text);
+  return span && number >= static_cast<double>(span->first) && number <= static_cast<double>(span->last);
 }
 
 /// Whether the elements are sizes, or constants that fit in 32 bits.
@@ -73,164 +34,182 @@ bool is_small(const Value& value) {
          });
 }
 
-bool is_in_state(const Value* value, std::string_view state) {
-  if (value == nullptr) return state == "absent";
-  if (state == "constant") return value->is_constant();
-  if (state == "computed") return !value->is_constant();
-  if (state == "negative") return holds_negative(value);
-  if (state == "scalar") return value->rank() == 0;
-  if (state == "small") return is_small(*value);
-  return state == name_of(value->type.dtype);
-}
-
-Finding find_in_operand(const Condition& condition, const Value* value) {
-  if (!holds(condition, [&](const std::string& state) { return is_in_state(value, state); })) return std::nullopt;
-  return cat(" whose ", condition.key, condition.negated ? " is not " : " is ", join(condition.values, " or "));
-}
-
-/// `condition` is about `dtype`, `rank` or a type variable.
-Finding find_in_type(const Condition& condition, const Value* value, const Formal* formal) {
-  if (value == nullptr) return std::nullopt;
-  if (condition.key == "rank") {
-    return value->rank() >= 0 && holds_for(condition, value->rank()) ? Finding(cat(" of rank ", value->rank()))
-                                                                     : std::nullopt;
-  }
-  const DType dtype = value->type.dtype;
-  const bool is_meant = condition.key == "dtype" || (formal != nullptr && condition.key == formal->type_variable);
-  if (dtype == undefined || !is_meant) return std::nullopt;
-  return holds_for(condition, name_of(dtype)) ? Finding(cat(" for ", dtype)) : std::nullopt;
-}
-
 bool has_type_variable(const OperatorForm& form, std::string_view name) {
   const auto has_it = [&](const Formal& formal) { return formal.type_variable == name; };
   return std::ranges::any_of(form.inputs, has_it) || std::ranges::any_of(form.outputs, has_it);
 }
 
-Finding find(const Condition& condition, const Node& node, const OperatorForm& form, int opset) {
-  const std::string& key = condition.key;
-  if (key == "opset") return holds_for(condition, std::int64_t{opset}) ? Finding("") : std::nullopt;
-  if (key == "dtype" || key == "rank" || has_type_variable(form, key)) {
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (Finding finding = find_in_type(condition, node.inputs[i], form.input(i))) return finding;
+/// One condition, or its opposite, held against one node.
+class Test {
+ public:
+  Test(const Condition& condition, bool opposite, const Node& node, const OperatorForm& form)
+      : condition_(condition), negated_(condition.negated != opposite), node_(node), form_(form) {}
+
+  [[nodiscard]] Finding find(int opset) const {
+    const std::string& key = condition_.key;
+    if (key == "opset") return holds_for(std::int64_t{opset}) ? Finding("") : std::nullopt;
+    if (key == "dtype" || key == "rank" || has_type_variable(form_, key)) return find_in_types(key);
+    // A schema's T becomes T1 when a later version adds a second variable.
+    if (key == "T" || key == "T1") return find_in_types(key == "T" ? "T1" : "T");
+    if (const FormalAttribute* attribute = form_.attribute(key)) return find_in_attribute(*attribute);
+    for (std::size_t i = 0; i < std::max(form_.inputs.size(), node_.inputs.size()); ++i) {
+      if (form_.input(i) == nullptr || form_.input(i)->name != key) continue;
+      if (Finding finding = find_in_operand(node_.input(i))) return finding;
     }
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-      if (Finding finding = find_in_type(condition, node.outputs[i], form.output(i))) return finding;
+    for (std::size_t i = 0; i < form_.outputs.size(); ++i) {
+      if (form_.outputs[i].name == key) return find_in_operand(i < node_.outputs.size() ? node_.outputs[i] : nullptr);
     }
     return std::nullopt;
   }
-  if (const FormalAttribute* attribute = form.attribute(key)) return find_in_attribute(condition, node, *attribute);
-  for (std::size_t i = 0; i < std::max(form.inputs.size(), node.inputs.size()); ++i) {
-    if (form.input(i) == nullptr || form.input(i)->name != key) continue;
-    if (Finding finding = find_in_operand(condition, node.input(i))) return finding;
-  }
-  for (std::size_t i = 0; i < form.outputs.size(); ++i) {
-    if (form.outputs[i].name != key) continue;
-    return find_in_operand(condition, i < node.outputs.size() ? node.outputs[i] : nullptr);
-  }
-  return std::nullopt;
-}
 
-enum class Subject : std::uint8_t { number, dtype, operand, anything };
-using Subjects = std::map<std::string, Subject>;
+  [[nodiscard]] Finding find_in_rank(std::int64_t rank) const {
+    return rank >= 0 && holds_for(rank) ? Finding(cat(" of rank ", rank)) : std::nullopt;
+  }
 
-void add_subjects(Subjects& subjects, const OperatorForm& form) {
-  for (const auto* formals : {&form.inputs, &form.outputs}) {
-    for (const Formal& formal : *formals) subjects.emplace(formal.type_variable, Subject::dtype);
+ private:
+  template <class IsValue>
+  [[nodiscard]] bool holds(IsValue&& is_value) const {
+    return std::ranges::any_of(condition_.values, is_value) != negated_;
   }
-  for (const FormalAttribute& attribute : form.attributes) {
-    using enum FormalAttribute::Kind;
-    const bool whole = attribute.kind == integer || attribute.kind == integers;
-    subjects.emplace(attribute.name, whole ? Subject::number : Subject::anything);
-  }
-  for (const auto* formals : {&form.inputs, &form.outputs}) {
-    for (const Formal& formal : *formals) {
-      // An attribute that became an input can be meant either way.
-      Subject& subject = subjects.emplace(formal.name, Subject::operand).first->second;
-      if (subject == Subject::number) subject = Subject::anything;
-    }
-  }
-}
 
-void validate_values(const Condition& condition, Subject subject) {
-  for (const std::string& value : condition.values) {
-    const auto expect = [&](bool fine, std::string_view what) {
-      if (!fine) reject(cat(condition.key, " takes ", what, ", not '", value, "'"));
+  [[nodiscard]] bool holds_for(std::int64_t number) const {
+    return holds([&](const std::string& value) { return is_in_span(value, static_cast<double>(number)); });
+  }
+
+  [[nodiscard]] bool holds_for(std::string_view text) const {
+    // Opset 20 renames GridSample's bilinear and bicubic to linear and cubic.
+    const auto plain = [&](std::string_view word) {
+      return node_.is("GridSample") && word.starts_with("bi") ? word.substr(2) : word;
     };
-    if (subject == Subject::number) expect(parse_span(value).has_value(), "numbers or ranges such as 9-12");
-    if (subject == Subject::dtype) expect(dtype_named(value).has_value(), "dtypes such as f32, i64 or bool");
-    if (subject == Subject::operand) {
-      expect(dtype_named(value) || among(value, operand_states), cat("dtypes or one of: ", operand_states));
-    }
+    return holds([&](const std::string& value) { return plain(value) == plain(text); });
   }
+
+  [[nodiscard]] bool holds_for(float number) const {
+    return holds([&](const std::string& value) { return parse_real(value) == number || is_in_span(value, number); });
+  }
+
+  /// A condition holds for a list if it does for some element.
+  template <class T>
+  [[nodiscard]] Finding find_in(const AttributeValue& attribute) const {
+    std::span<const T> elements;
+    if (const auto* one = std::get_if<T>(&attribute)) elements = {one, 1};
+    if (const auto* many = std::get_if<std::vector<T>>(&attribute)) elements = *many;
+    for (const T& element : chosen(condition_, elements)) {
+      if (!holds_for(element)) continue;
+      if constexpr (std::same_as<T, float>) {
+        return cat(" with this ", subject());
+      } else {
+        return cat(" with ", subject(), "=", element);
+      }
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Finding find_in_attribute(const FormalAttribute& formal) const {
+    const auto given = std::ranges::find(node_.attributes, condition_.key, &Attribute::name);
+    if (given == node_.attributes.end() && !formal.fallback) return std::nullopt;
+    const AttributeValue& value = given != node_.attributes.end() ? given->value : *formal.fallback;
+    if (Finding finding = find_in<std::int64_t>(value)) return finding;
+    if (Finding finding = find_in<std::string>(value)) return finding;
+    return find_in<float>(value);
+  }
+
+  [[nodiscard]] bool is_in_state(const Value* value, std::string_view state) const {
+    if (value == nullptr) return state == "absent";
+    if (state == "broadcast") return !node_.outputs.empty() && value->type.dims != node_.outputs[0]->type.dims;
+    if (state == "constant") return value->is_constant();
+    if (state == "computed") return !value->is_constant();
+    if (state == "negative") return holds_negative(value);
+    if (state == "scalar") return value->rank() == 0;
+    if (state == "small") return is_small(*value);
+    return state == name_of(value->type.dtype);
+  }
+
+  /// The sizes or the elements that numbers in the condition are about. NaN stands for any that only the run can tell.
+  [[nodiscard]] std::vector<double> numbers_in(const Value* value) const {
+    constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
+    const auto is_number = [](const std::string& text) { return parse_span(text).has_value(); };
+    if (value == nullptr || std::ranges::none_of(condition_.values, is_number)) return {unknown};
+    std::vector<double> all;
+    if (!condition_.of_shape && value->is_constant() && !is_float8(value->type.dtype)) {
+      all = value->data->reals();
+    } else if (const std::optional<Dims>& sizes = condition_.of_shape ? value->type.dims : value->sizes) {
+      for (const Sym size : *sizes) all.push_back(size.known() ? static_cast<double>(size.value()) : unknown);
+    } else {
+      return {unknown};
+    }
+    const std::span<const double> numbers = chosen<double>(condition_, all);
+    return {numbers.begin(), numbers.end()};
+  }
+
+  [[nodiscard]] Finding find_in_operand(const Value* value) const {
+    for (const double number : numbers_in(value)) {
+      if (holds([&](const std::string& text) { return is_in_state(value, text) || is_in_span(text, number); })) {
+        return cat(" whose ", subject(), negated_ ? " is not " : " is ", join(condition_.values, " or "));
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// `key` is `dtype`, `rank` or a type variable.
+  [[nodiscard]] Finding find_in_type(std::string_view key, const Value* value, const Formal* formal) const {
+    if (value == nullptr) return std::nullopt;
+    if (key == "rank") return find_in_rank(value->rank());
+    const DType dtype = value->type.dtype;
+    const bool is_meant = key == "dtype" || (formal != nullptr && key == formal->type_variable);
+    if (dtype == undefined || !is_meant) return std::nullopt;
+    return holds_for(name_of(dtype)) ? Finding(cat(" for ", dtype)) : std::nullopt;
+  }
+
+  [[nodiscard]] Finding find_in_types(std::string_view key) const {
+    for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
+      if (Finding finding = find_in_type(key, node_.inputs[i], form_.input(i))) return finding;
+    }
+    for (std::size_t i = 0; i < node_.outputs.size(); ++i) {
+      if (Finding finding = find_in_type(key, node_.outputs[i], form_.output(i))) return finding;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::string subject() const {
+    if (!condition_.index) return condition_.key;
+    return cat(condition_.key, condition_.of_shape ? ".shape[" : "[", *condition_.index, "]");
+  }
+
+  const Condition& condition_;
+  bool negated_;
+  const Node& node_;
+  const OperatorForm& form_;
+};
+
+std::int64_t highest_rank(const Node& node) {
+  std::int64_t rank = -1;
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const Value* value : *values) rank = std::max(rank, value != nullptr ? value->rank() : -1);
+  }
+  return rank;
 }
 
 }  // namespace
 
-std::optional<Span> parse_span(std::string_view text) {
-  const char* const end = text.data() + text.size();
-  Span span{0, unbounded};
-  const auto first = std::from_chars(text.data(), text.data() + text.size(), span.first);
-  if (first.ec != std::errc()) return std::nullopt;
-  if (first.ptr == end) return Span{span.first, span.first};
-  if (*first.ptr != '-') return std::nullopt;
-  if (first.ptr + 1 == end) return span;
-  const auto last = std::from_chars(first.ptr + 1, end, span.last);
-  if (last.ec != std::errc() || last.ptr != end || span.last < span.first) return std::nullopt;
-  return span;
-}
-
-Denial parse_denial(std::string_view text) {
-  const std::vector<std::string_view> words = split(text, " \t");
-  if (words.empty()) reject("a denial names no operator");
-  Denial denial{.op = std::string(words.front())};
-  for (const std::string_view word : std::span(words).subspan(1)) {
-    const std::size_t equals = word.find('=');
-    Condition condition;
-    if (equals != std::string_view::npos && equals > 0) {
-      condition.negated = word[equals - 1] == '!';
-      condition.key = word.substr(0, equals - (condition.negated ? 1 : 0));
-      for (const std::string_view value : split(word.substr(equals + 1), ",|")) condition.values.emplace_back(value);
-    }
-    if (condition.values.empty()) reject(cat("in '", text, "', '", word, "' is not KEY=VALUE or KEY!=VALUE"));
-    denial.conditions.push_back(std::move(condition));
-  }
-  return denial;
-}
-
-void validate_operator(std::string_view op) {
-  if (Versions(op).empty()) reject(cat("ONNX has no operator '", op, "'", suggestion(op, operator_names())));
-}
-
-void validate(const Denial& denial) {
-  const bool foreign = denial.op.find("::") != std::string::npos;  // the pack that knows it may be absent
-  if (denial.op != "*" && !foreign) validate_operator(denial.op);
-  if (denial.conditions.empty()) return;
-
-  Subjects subjects{{"opset", Subject::number}, {"rank", Subject::number}, {"dtype", Subject::dtype}};
-  Versions versions(denial.op);
-  for (int opset = lowest_opset; opset <= highest_opset; ++opset) {
-    if (const OperatorForm* form = versions.at(opset)) add_subjects(subjects, *form);
-  }
-  for (const Condition& condition : denial.conditions) {
-    if (const auto subject = subjects.find(condition.key); subject != subjects.end()) {
-      validate_values(condition, subject->second);
-    } else if (!foreign) {
-      std::vector<std::string> keys;
-      for (const auto& entry : subjects) keys.push_back(entry.first);
-      reject(cat(denial.op, " has no attribute, input, output or type variable '", condition.key, "'",
-                 suggestion(condition.key, keys)));
-    }
-  }
-}
-
-std::optional<std::string> match(const Denial& denial, const Node& node, const OperatorForm& form, int opset) {
+std::optional<std::string> match(const Clause& denial, const Node& node, const OperatorForm& form, int opset) {
   std::string findings;
   for (const Condition& condition : denial.conditions) {
-    const Finding finding = find(condition, node, form, opset);
+    const Finding finding = Test(condition, false, node, form).find(opset);
     if (!finding) return std::nullopt;
     findings += *finding;
   }
   return findings.empty() && !denial.conditions.empty() ? cat(" at opset ", opset) : findings;
+}
+
+std::optional<std::string> mismatch(const Clause& allowed, const Node& node, const OperatorForm& form, int opset) {
+  for (const Condition& condition : allowed.conditions) {
+    const Test opposite(condition, true, node, form);
+    // A bias or a list of scales has rank 1, whatever the rank that the node works in.
+    const Finding finding = condition.key == "rank" ? opposite.find_in_rank(highest_rank(node)) : opposite.find(opset);
+    if (finding) return finding->empty() ? cat(" at opset ", opset) : finding;
+  }
+  return std::nullopt;
 }
 
 }  // namespace opweave::core

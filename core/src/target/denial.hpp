@@ -1,32 +1,37 @@
-// The one-line language in which a profile, or `--deny`, rules nodes out: "Resize mode=cubic T!=f32".
+// The one-line language in which a profile, or `--deny`, picks out nodes: "Resize mode=cubic T!=f32".
 #pragma once
-
-#include <set>
 
 #include "target/target.hpp"
 
 namespace opweave::core {
 
-/// KEY=A,B or KEY!=A,B.
+/// KEY=A,B or KEY!=A,B. The key may be followed by "[2]" for one element, or by ".shape[2]" for one size.
 struct Condition {
   std::string key;
   bool negated = false;
   std::vector<std::string> values;
+  std::optional<std::size_t> index;
+  bool of_shape = false;
 };
 
-/// Rules out the nodes of an operator for which all conditions hold.
-struct Denial {
-  std::string op;  ///< with its domain, or "*"
+/// A line of `allow` or `deny`: the nodes of an operator for which all conditions hold.
+struct Clause {
+  std::string op;  ///< with its domain unless that is ONNX's own; or "DOMAIN::*", or "*"
   std::vector<Condition> conditions;
   std::string reason;
   bool by_user = false;
 };
 
+using Clauses = std::multimap<std::string, Clause, std::less<>>;
+
 struct Denials {
-  std::multimap<std::string, Denial, std::less<>> by_op;
-  /// If there is a list, ONNX's other operators are denied.
-  std::optional<std::set<std::string, std::less<>>> allowed;
+  Clauses by_op;
+  /// If there is a list, every node that fits none of its clauses is denied.
+  std::optional<Clauses> allowed;
 };
+
+/// What an input or output can be, besides of a dtype.
+inline constexpr std::string_view operand_states = "absent broadcast computed constant negative scalar small";
 
 /// "13", "9-12" or "22-".
 struct Span {
@@ -34,14 +39,17 @@ struct Span {
   std::int64_t last;
 };
 std::optional<Span> parse_span(std::string_view text);
+std::optional<float> parse_real(std::string_view text);
 
-/// These three throw Stop.
-Denial parse_denial(std::string_view text);
-/// Holds the names in a denial against ONNX's schemas, which it has to load.
-void validate(const Denial& denial);
-void validate_operator(std::string_view op);
+/// One for each of the operators that `text` starts with. Throws Stop.
+std::vector<Clause> parse_clauses(std::string_view text);
+/// Holds the names and values in a clause against ONNX's schemas, which it has to load, or against the schema that a
+/// pack has `declared`. Throws Stop.
+void validate(const Clause& clause, const OperatorForm* declared = nullptr);
 
 /// If `denial` covers `node`: what about the node does it, such as " for f64".
-std::optional<std::string> match(const Denial& denial, const Node& node, const OperatorForm& form, int opset);
+std::optional<std::string> match(const Clause& denial, const Node& node, const OperatorForm& form, int opset);
+/// If `node` breaks a condition of `allowed`: what about the node does it.
+std::optional<std::string> mismatch(const Clause& allowed, const Node& node, const OperatorForm& form, int opset);
 
 }  // namespace opweave::core

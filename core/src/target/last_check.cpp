@@ -9,8 +9,12 @@ namespace {
 
 [[noreturn]] void violation(const std::string& message) { throw Stop(Diagnostic::profile_violation, message); }
 
+std::string place_of(const Node& node) {
+  return node.origin != nullptr ? cat(" (from the node ", node.origin->name, ")") : "";
+}
+
 void check_node(const Node& node, const Target& target) {
-  const auto place = [&] { return node.origin != nullptr ? cat(" (from the node ", node.origin->name, ")") : ""; };
+  const auto place = [&] { return place_of(node); };
   std::optional<Decline> decline;
   try {
     // A node of another domain may come with its own types instead of a schema.
@@ -20,7 +24,23 @@ void check_node(const Node& node, const Target& target) {
     throw Stop(Diagnostic::internal_error, cat("the model holds an invalid node", place(), ": ", fault.what()));
   }
   if (!decline) decline = target.check_profile(node);
-  if (decline) violation(cat("the model holds a node that the target does not take", place(), ": ", decline->what()));
+  if (!decline) return;
+  if (node.is("Identity")) {
+    violation(cat("an output that is also an input, a weight or another output needs an Identity", place(), ": ",
+ decline->what(), ", and no Cast, Concat, Max or Sum can take its place; ",
+                  "leave that output out, or allow one of these"));
+  }
+  violation(cat("the model holds a node that the target does not take", place(), ": ", decline->what()));
+}
+
+/// Only the interface may have such a dtype, so no node reads it from another.
+void check_inner_dtypes(const Node& node, const Graph& main, const Profile& profile) {
+  for (const Value* input : node.inputs) {
+    if (input == nullptr || !profile.interface_only.contains(input->type.dtype)) continue;
+    if (input->producer == nullptr && input->graph == &main) continue;
+    violation(cat(profile.name, " has ", input->type.dtype, " only for the model's inputs and outputs, but a ", node.op,
+                  place_of(node), " reads such a value that is neither; compute it in a wider dtype"));
+  }
 }
 
 /// `port` reads "the input x".
@@ -45,7 +65,10 @@ void Target::check_model(const Model& model) const {
     const std::string name = i < model.output_names.size() ? model.output_names[i] : cat(i);
     check_port(cat("the output ", name), *graph.outputs[i], profile(), "; --cut can end the model before that");
   }
-  for_each_node(graph, [&](const Node& node) { check_node(node, *this); });
+  for_each_node(graph, [&](const Node& node) {
+    check_node(node, *this);
+    check_inner_dtypes(node, graph, profile());
+  });
   if (profile().highest_ir > 0 && ir_version(model) > profile().highest_ir) {
     violation(cat(profile().name, " takes IR versions up to ", profile().highest_ir, ", but the model needs ",
                   ir_version(model)));

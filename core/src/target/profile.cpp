@@ -1,12 +1,9 @@
 #include "target/profile.hpp"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <array>
-#include <fstream>
-#include <sstream>
 
+#include "config/yaml.hpp"
 #include "graph/ir_version.hpp"
 #include "support/text.hpp"
 #include "target/denial.hpp"
@@ -61,30 +58,28 @@ class Reader {
   /// A relative path starts at `folder`. Returns the profile's name.
   std::string read(const std::string& name, const fs::path& folder, int depth) {
     if (depth > deepest_extension) reject("the profiles extend each other without end");
-    const Text text = find(name, folder);
+    const Source source = find(name, folder);
     try {
-      const std::size_t generated = text.trusted ? text.yaml.find(generated_mark) : std::string::npos;
-      const YAML::Node root = YAML::Load(text.yaml.substr(0, generated));
+      const std::size_t generated = source.trusted ? source.yaml.find(generated_mark) : std::string::npos;
+      const YAML::Node root =
+          source.path.empty() ? parse_yaml(source.yaml.substr(0, generated), name) : read_yaml(source.path);
+      if (!source.path.empty()) profile_.files.push_back(source.path);
       if (!root.IsMap()) reject("it is not a map of keys such as opsets and deny");
       if (const YAML::Node base = root["extends"]) {
-        read(scalar<std::string>(base, "extends", "a profile's name or path"), text.path.parent_path(), depth + 1);
+        read(scalar<std::string>(base, "extends", "a profile's name or path"), source.path.parent_path(), depth + 1);
       }
-      for (const auto& entry : root) read_key(entry.first.Scalar(), entry.second, text.trusted);
-      if (generated != std::string::npos) read_generated(std::string_view(text.yaml).substr(generated));
-    } catch (const YAML::Exception& error) {
-      reject(cat("in the profile ", name, ": ", error.what()));
+      for (const auto& entry : root) read_key(entry.first.Scalar(), entry.second, source.trusted);
+      if (generated != std::string::npos) read_generated(std::string_view(source.yaml).substr(generated));
+    } catch (const ConfigError& error) {
+      reject(cat("in the profile ", error.what()));
     } catch (const Stop& stop) {
-      if (depth > 0) throw;
+      if (std::string_view(stop.what()).starts_with("in the profile ")) throw;
       reject(cat("in the profile ", name, ": ", stop.what()));
     }
-    return text.path.empty() ? name : text.path.stem().string();
+    return source.path.empty() ? name : source.path.stem().string();
   }
 
-  void deny(Denial denial, bool trusted) {
-    if (!trusted) validate(denial);
-    std::string op = denial.op;
-    denials_.by_op.emplace(std::move(op), std::move(denial));
-  }
+  void deny_by_user(std::string_view text) { add(denials_.by_op, text, {.by_user = true}, false); }
 
   Profile finish(std::string name) {
     profile_.name = std::move(name);
@@ -99,13 +94,24 @@ class Reader {
   }
 
  private:
-  struct Text {
+  struct Source {
     std::string yaml;
-    fs::path path;
+    fs::path path;  ///< in place of the text
     bool trusted = false;  ///< the tests validate it, so that an export need not load every schema
   };
 
-  [[nodiscard]] Text find(const std::string& name, const fs::path& folder) const {
+  /// The clauses of `text` take their reason and their author from `like`.
+  static void add(Clauses& clauses, std::string_view text, const Clause& like, bool trusted) {
+    for (Clause& clause : parse_clauses(text)) {
+      if (!trusted) validate(clause);
+      clause.reason = like.reason;
+      clause.by_user = like.by_user;
+      std::string op = clause.op;
+      clauses.emplace(std::move(op), std::move(clause));
+    }
+  }
+
+  [[nodiscard]] Source find(const std::string& name, const fs::path& folder) const {
     for (const ShippedProfile& profile : shipped) {
       if (profile.name == name) return {std::string(profile.yaml), {}, true};
     }
@@ -113,11 +119,7 @@ class Reader {
 
     const fs::path path = folder / name;
     std::error_code ignored;
-    if (std::ifstream file(path); file && !fs::is_directory(path, ignored)) {
-      std::ostringstream yaml;
-      yaml << file.rdbuf();
-      return {yaml.str(), path};
-    }
+    if (fs::exists(path, ignored) && !fs::is_directory(path, ignored)) return {{}, path};
     if (name.find_first_of("./") != std::string::npos) reject(cat("cannot read the profile ", path.string()));
     std::vector<std::string> names = shipped_profiles();
     for (const auto& entry : from_packs_) names.push_back(entry.first);
@@ -134,14 +136,19 @@ class Reader {
     } else if (key == "fixed_shapes") {
       profile_.fixed_shapes = scalar<bool>(value, key, "true or false");
     } else if (key == "allow") {
-      read_allowed(value);
+      read_allowed(value, trusted);
+    } else if (key == "integer_bits") {
+      profile_.integer_bits = scalar<int>(value, key, "32 or 64");
+      if (profile_.integer_bits != 32 && profile_.integer_bits != 64) reject(cat(key, " takes 32 or 64"));
+    } else if (key == "interface_only") {
+      read_interface_only(value);
     } else if (key == "workarounds") {
       read_workarounds(value);
     } else if (key == "deny") {
       for (const YAML::Node& item : list(value, key)) read_denial(item, trusted);
     } else if (key != "extends" && key != "source" && key != "version" && key != "tested") {
       reject(cat("there is no key '", key, "'",
-                 suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "max_ir", "max_rank", "opsets", "source",
+                 suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "integer_bits", "interface_only", "max_ir", "max_rank", "opsets", "source",
                                   "tested", "version", "workarounds"})));
     }
   }
@@ -156,12 +163,20 @@ class Reader {
     profile_.highest_opset = static_cast<int>(std::min<std::int64_t>(span->last, highest_opset));
   }
 
-  void read_allowed(const YAML::Node& value) {
+  void read_allowed(const YAML::Node& value, bool trusted) {
     if (!denials_.allowed) denials_.allowed.emplace();
     for (const YAML::Node& item : list(value, "allow")) {
-      const auto op = scalar<std::string>(item, "allow", "a list of operators");
-      validate_operator(op);
-      denials_.allowed->insert(op);
+      add(*denials_.allowed, scalar<std::string>(item, "allow", "lines such as 'Conv T=f32 rank=4'"), {}, trusted);
+    }
+  }
+
+  void read_interface_only(const YAML::Node& value) {
+    constexpr std::string_view expected = "a list of u8, i8, u16 and i16";
+    profile_.interface_only.clear();
+    for (const YAML::Node& item : list(value, "interface_only")) {
+      const std::optional<DType> dtype = dtype_named(scalar<std::string>(item, "interface_only", expected));
+      if (!dtype || !is_integer(*dtype) || bytes_of(*dtype) > 2) reject(cat("interface_only takes ", expected));
+      profile_.interface_only.insert(*dtype);
     }
   }
 
@@ -180,7 +195,7 @@ class Reader {
   void read_generated(std::string_view lines) {
     constexpr std::string_view bullet = "  - ";
     for (const std::string_view line : split(lines, "\r\n")) {
-      if (line.starts_with(bullet)) deny(parse_denial(line.substr(bullet.size())), true);
+      if (line.starts_with(bullet)) add(denials_.by_op, line.substr(bullet.size()), {}, true);
     }
   }
 
@@ -188,9 +203,9 @@ class Reader {
   void read_denial(const YAML::Node& item, bool trusted) {
     constexpr std::string_view expected = "lines such as 'Resize mode=cubic', each with an optional ': reason'";
     const bool reasoned = item.IsMap() && item.size() == 1;
-    Denial denial = parse_denial(scalar<std::string>(reasoned ? item.begin()->first : item, "deny", expected));
-    if (reasoned) denial.reason = scalar<std::string>(item.begin()->second, "deny", expected);
-    deny(std::move(denial), trusted);
+    const std::string reason = reasoned ? scalar<std::string>(item.begin()->second, "deny", expected) : "";
+    add(denials_.by_op, scalar<std::string>(reasoned ? item.begin()->first : item, "deny", expected),
+        {.reason = reason}, trusted);
   }
 
   const std::map<std::string, std::string>& from_packs_;
@@ -204,12 +219,10 @@ Profile load_profile(const Config& config, const std::map<std::string, std::stri
   Reader reader(from_packs);
   std::string name = reader.read(config.profile, {}, 0);
   for (const std::string& text : config.deny) {
-    // Without conditions, whose values also have commas, it may be a list of operators.
-    const bool plain = text.find('=') == std::string::npos;
-    for (const std::string_view line : split(text, plain ? ", " : "")) {
-      Denial denial = parse_denial(line);
-      denial.by_user = true;
-      reader.deny(std::move(denial), false);
+    // Without conditions, spaces separate operators as commas do.
+    const std::vector<std::string_view> lines = split(text, text.find('=') == std::string::npos ? " " : "");
+    for (const std::string_view line : lines.empty() ? std::vector<std::string_view>{text} : lines) {
+      reader.deny_by_user(line);
     }
   }
   return reader.finish(std::move(name));

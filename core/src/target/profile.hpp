@@ -1,9 +1,11 @@
 // A profile: what a runtime or toolchain accepts, as data.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <opweave/config.hpp>
+#include <opweave/dtype.hpp>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,7 +20,10 @@ struct Profile {
   int highest_opset = 26;  ///< also within `highest_ir`
   int highest_ir = 0;      ///< 0 for any
   int highest_rank = 0;    ///< 0 for any
+  int integer_bits = 0;    ///< how many of an integer's bits the toolchain keeps; 0 for all
   bool fixed_shapes = false;
+  std::set<DType> interface_only;            ///< dtypes that only the model's inputs and outputs may have
+  std::vector<std::filesystem::path> files;  ///< those that it was read from
   std::set<std::string, std::less<>> workarounds;
   std::shared_ptr<const Denials> denials;  ///< null for none
 };

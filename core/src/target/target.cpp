@@ -1,5 +1,7 @@
 #include "target/target.hpp"
 
+#include <array>
+
 #include "support/text.hpp"
 #include "target/conformance.hpp"
 #include "target/denial.hpp"
@@ -50,6 +52,31 @@ std::optional<Decline> check_rank(const Node& node, const Profile& profile) {
       if (value == nullptr || value->rank() <= profile.highest_rank) continue;
       return Decline(Loss::denied, cat(profile.name, " takes ranks up to ", profile.highest_rank, ", and ", node.op,
                                        " would have rank ", value->rank()));
+    }
+  }
+  return std::nullopt;
+}
+
+/// None if the node fits one of the clauses under `keys`; otherwise what the first of them objects to, if any.
+std::optional<std::string> why_not_allowed(const Clauses& allowed, std::span<const std::string> keys, const Node& node,
+                                           const OperatorForm& form, int opset) {
+  std::string first;
+  for (const std::string& key : keys) {
+    for (auto [entry, end] = allowed.equal_range(key); entry != end; ++entry) {
+      const std::optional<std::string> finding = mismatch(entry->second, node, form, opset);
+      if (!finding) return std::nullopt;
+      if (first.empty()) first = *finding;
+    }
+  }
+  return first;
+}
+
+std::optional<Decline> check_interface_only(const Node& node, const Profile& profile) {
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const Value* value : *values) {
+      if (value == nullptr || !profile.interface_only.contains(value->type.dtype)) continue;
+      return Decline(Loss::denied, cat(profile.name, " has ", value->type.dtype,
+                                       " only for the model's inputs and outputs, not for ", node.op));
     }
   }
   return std::nullopt;
@@ -130,18 +157,24 @@ std::optional<Decline> Target::check_profile(const Node& node) const {
   if (limits.highest_rank > 0) {
     if (std::optional<Decline> decline = check_rank(node, limits)) return decline;
   }
+  if (!limits.interface_only.empty() && !node.is("Cast")) {
+    if (std::optional<Decline> decline = check_interface_only(node, limits)) return decline;
+  }
   if (!limits.denials) return std::nullopt;
   const OperatorForm opaque;
   const OperatorForm* found = form(node.domain, node.op);
   if (found == nullptr) found = &opaque;
   const auto& [by_op, allowed] = *limits.denials;
-  if (allowed && found->schema != nullptr && !allowed->contains(node.op)) {
-    return Decline(Loss::denied, cat(limits.name, " has no ", node.op));
-  }
   const std::string name = qualified_name(node.domain, node.op);
-  for (const std::string_view key : {std::string_view(name), std::string_view("*")}) {
+  const std::array<std::string, 3> keys{name, cat(node.domain.empty() ? "ai.onnx" : node.domain, "::*"), "*"};
+  if (allowed) {
+    if (const std::optional<std::string> finding = why_not_allowed(*allowed, keys, node, *found, opset())) {
+      return Decline(Loss::denied, cat(limits.name, " has no ", name, *finding));
+    }
+  }
+  for (const std::string& key : keys) {
     for (auto [entry, end] = by_op.equal_range(key); entry != end; ++entry) {
-      const Denial& denial = entry->second;
+      const Clause& denial = entry->second;
       const std::optional<std::string> finding = match(denial, node, *found, opset());
       if (!finding) continue;
       if (denial.by_user) return Decline(Loss::denied, cat(name, *finding, " is denied by the options"));

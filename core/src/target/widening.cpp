@@ -136,10 +136,14 @@ class Search {
   }
 
   std::optional<Widening> run() {
+    std::optional<Widening> by_expanded_casts;
     while (advance()) {
-      if (Widening widening = chosen(); is_accepted(widening)) return widening;
+      Widening widening = chosen();
+      if (!is_accepted(widening)) continue;
+      if (std::ranges::all_of(groups_, [&](const Group& group) { return has_casts(group); })) return widening;
+      if (!by_expanded_casts) by_expanded_casts = std::move(widening);
     }
-    return std::nullopt;
+    return by_expanded_casts;
   }
 
  private:
@@ -183,6 +187,16 @@ class Search {
   [[nodiscard]] DType output_dtype(std::size_t index) const {
     if (const Group* own = group(form_.output(index)->type_variable, undefined)) return own->dtypes[own->chosen];
     return index < node_.outputs.size() ? node_.outputs[index]->type.dtype : undefined;
+  }
+
+  /// Whether the profile takes the Casts to a group's chosen dtype and back.
+  [[nodiscard]] bool has_casts(const Group& group) const {
+    Value own{.type = {group.dtypes.front()}};
+    Value wide{.type = {group.dtypes[group.chosen]}};
+    const auto takes = [&](Value& from, Value& to) {
+      return !target_.check_profile({{}, "Cast", {&from}, {&to}, {{"to", static_cast<std::int64_t>(to.type.dtype)}}});
+    };
+    return group.chosen == 0 || (takes(own, wide) && takes(wide, own));
   }
 
   [[nodiscard]] bool is_accepted(const Widening& widening) const {
