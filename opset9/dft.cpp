@@ -77,7 +77,8 @@ Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, std::int64_t le
   const Value chirp = weave::reshape(cx, cx.tensor(forward, dtype), {length, 2});
   const Value conjugate = cx.tensor(Floats{1, -1}, dtype);
   const Value gap = weave::full(cx, {padded - (2 * length) + 1, 2}, 0, dtype);
-  const Value both_ways = weave::concat(cx, {chirp, gap, weave::flip(cx, weave::slice(cx, chirp, 0, 1, length), {0})}, 0);
+  const Value both_ways =
+      weave::concat(cx, {chirp, gap, weave::flip(cx, weave::slice(cx, chirp, 0, 1, length), {0})}, 0);
   const auto transformed = [&](Value x) { return cx.call("weave::dft", {x, x.rank() - 2, padded, false}); };
   const auto first = [&](Value x, SymInt count) { return weave::slice(cx, x, -2, 0, count); };
 
@@ -92,7 +93,9 @@ Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, std::int64_t le
 }  // namespace
 
 void add_dft(Pack& pack) {
-  pack.op("weave::dft(Tensor signal, int axis, SymInt length, bool half) -> Tensor").rule(since(9), dft_by_matrix).rule(since(9), dft_by_chirp);
+  pack.op("weave::dft(Tensor signal, int axis, SymInt length, bool half) -> Tensor")
+      .rule(since(9), dft_by_matrix)
+      .rule(since(9), dft_by_chirp);
 }
 
 }  // namespace opweave::opset9

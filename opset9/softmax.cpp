@@ -53,8 +53,12 @@ Value softmax_backward(Context& cx, Value gradient, Value output, std::int64_t d
 }  // namespace
 
 void add_softmax(Pack& pack) {
-  pack.op("weave::softmax(Tensor x, int axis) -> Tensor").rule(since(9), on_last_axis("Softmax")).rule(since(9), by_formula<false>);
-  pack.op("weave::log_softmax(Tensor x, int axis) -> Tensor").rule(since(9), on_last_axis("LogSoftmax")).rule(since(9), by_formula<true>);
+  pack.op("weave::softmax(Tensor x, int axis) -> Tensor")
+      .rule(since(9), on_last_axis("Softmax"))
+      .rule(since(9), by_formula<false>);
+  pack.op("weave::log_softmax(Tensor x, int axis) -> Tensor")
+      .rule(since(9), on_last_axis("LogSoftmax"))
+      .rule(since(9), by_formula<true>);
 
   pack.op("aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor").rule(since(9), softmax);
   pack.op("aten::special_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor").rule(since(9), softmax);

@@ -101,7 +101,8 @@ TEST(Compare, MasksHideNothing) {
 TEST(Compare, IntegersAreExact) {
   const std::int64_t large = std::int64_t{1} << 60;
   const Comparison result = compare(*tensor_of_integers(i64, {2, 1}, Shape{0, large + 1}),
-                                    *tensor_of_integers(i64, {2, 1}, Shape{0, large}), {}).comparison;
+                                    *tensor_of_integers(i64, {2, 1}, Shape{0, large}), {})
+                                .comparison;
   EXPECT_FALSE(result.matches);
   EXPECT_TRUE(result.detail.ends_with(
       "1 of 2 values differ, the first at [1, 0] is 1152921504606846977 for 1152921504606846976"));

@@ -27,7 +27,7 @@ void check_node(const Node& node, const Target& target) {
   if (!decline) return;
   if (node.is("Identity")) {
     violation(cat("an output that is also an input, a weight or another output needs an Identity", place(), ": ",
- decline->what(), ", and no Cast, Concat, Max or Sum can take its place; ",
+                  decline->what(), ", and no Cast, Concat, Max or Sum can take its place; ",
                   "leave that output out, or allow one of these"));
   }
   violation(cat("the model holds a node that the target does not take", place(), ": ", decline->what()));

@@ -87,7 +87,8 @@ class Bypass {
     Value* source = first->inputs[0];
     if (is_whole(source)) return source;
     Value* truncated = model_.add_value({i32, source->type.dims}, &graph);
-    truncated->producer = &model_.nodes.emplace_back(Node{{}, "Cast", {source}, {truncated}, cast_to(i32), cast.origin});
+    truncated->producer =
+        &model_.nodes.emplace_back(Node{{}, "Cast", {source}, {truncated}, cast_to(i32), cast.origin});
     nodes.push_back(truncated->producer);
     return truncated;
   }

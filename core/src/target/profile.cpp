@@ -96,7 +96,7 @@ class Reader {
  private:
   struct Source {
     std::string yaml;
-    fs::path path;  ///< in place of the text
+    fs::path path;         ///< in place of the text
     bool trusted = false;  ///< the tests validate it, so that an export need not load every schema
   };
 
@@ -148,8 +148,8 @@ class Reader {
       for (const YAML::Node& item : list(value, key)) read_denial(item, trusted);
     } else if (key != "extends" && key != "source" && key != "version" && key != "tested") {
       reject(cat("there is no key '", key, "'",
-                 suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "integer_bits", "interface_only", "max_ir", "max_rank", "opsets", "source",
-                                  "tested", "version", "workarounds"})));
+                 suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "integer_bits", "interface_only",
+                                  "max_ir", "max_rank", "opsets", "source", "tested", "version", "workarounds"})));
     }
   }
 
