@@ -306,9 +306,11 @@ void Config::set(std::string_view key, const std::vector<std::string>& values) {
   try {
     core::Settings settings;
     for (const std::string& value : values) {
-      const auto items =
-          is_mapping(entry.form) ? core::parse_pairs(value, entry) : std::vector{core::Setting{"", value}};
-      settings.items.insert(settings.items.end(), items.begin(), items.end());
+      if (is_mapping(entry.form)) {
+        std::ranges::move(core::parse_pairs(value, entry), std::back_inserter(settings.items));
+      } else {
+        settings.items.push_back({"", value});
+      }
     }
     apply(*this, entry, settings);
   } catch (const ConfigError& error) {

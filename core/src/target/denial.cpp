@@ -16,7 +16,7 @@ using Finding = std::optional<std::string>;
 
 /// The elements that a condition looks at.
 template <class T>
-std::span<const T> chosen(const Condition& condition, std::span<const T> elements) {
+std::span<const T> chosen(const Qualifier& condition, std::span<const T> elements) {
   if (!condition.index) return elements;
   return *condition.index < elements.size() ? elements.subspan(*condition.index, 1) : std::span<const T>();
 }
@@ -42,7 +42,7 @@ bool has_type_variable(const OperatorForm& form, std::string_view name) {
 /// One condition, or its opposite, held against one node.
 class Test {
  public:
-  Test(const Condition& condition, bool opposite, const Node& node, const OperatorForm& form)
+  Test(const Qualifier& condition, bool opposite, const Node& node, const OperatorForm& form)
       : condition_(condition), negated_(condition.negated != opposite), node_(node), form_(form) {}
 
   [[nodiscard]] Finding find(int opset) const {
@@ -176,7 +176,7 @@ class Test {
     return cat(condition_.key, condition_.of_shape ? ".shape[" : "[", *condition_.index, "]");
   }
 
-  const Condition& condition_;
+  const Qualifier& condition_;
   bool negated_;
   const Node& node_;
   const OperatorForm& form_;
@@ -194,7 +194,7 @@ std::int64_t highest_rank(const Node& node) {
 
 std::optional<std::string> match(const Clause& denial, const Node& node, const OperatorForm& form, int opset) {
   std::string findings;
-  for (const Condition& condition : denial.conditions) {
+  for (const Qualifier& condition : denial.conditions) {
     const Finding finding = Test(condition, false, node, form).find(opset);
     if (!finding) return std::nullopt;
     findings += *finding;
@@ -203,7 +203,7 @@ std::optional<std::string> match(const Clause& denial, const Node& node, const O
 }
 
 std::optional<std::string> mismatch(const Clause& allowed, const Node& node, const OperatorForm& form, int opset) {
-  for (const Condition& condition : allowed.conditions) {
+  for (const Qualifier& condition : allowed.conditions) {
     const Test opposite(condition, true, node, form);
     // A bias or a list of scales has rank 1, whatever the rank that the node works in.
     const Finding finding = condition.key == "rank" ? opposite.find_in_rank(highest_rank(node)) : opposite.find(opset);

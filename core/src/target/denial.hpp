@@ -6,7 +6,7 @@
 namespace opweave::core {
 
 /// KEY=A,B or KEY!=A,B. The key may be followed by "[2]" for one element, or by ".shape[2]" for one size.
-struct Condition {
+struct Qualifier {
   std::string key;
   bool negated = false;
   std::vector<std::string> values;
@@ -17,7 +17,7 @@ struct Condition {
 /// A line of `allow` or `deny`: the nodes of an operator for which all conditions hold.
 struct Clause {
   std::string op;  ///< with its domain unless that is ONNX's own; or "DOMAIN::*", or "*"
-  std::vector<Condition> conditions;
+  std::vector<Qualifier> conditions;
   std::string reason;
   bool by_user = false;
 };

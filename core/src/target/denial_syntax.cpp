@@ -13,7 +13,7 @@ namespace {
 [[noreturn]] void reject(const std::string& message) { throw Stop(Diagnostic::bad_config, message); }
 
 /// Takes "[2]" or ".shape[2]" off the key.
-void split_index(Condition& condition) {
+void split_index(Qualifier& condition) {
   std::string& key = condition.key;
   const std::size_t open = key.find('[');
   if (open == std::string::npos || !key.ends_with(']')) return;
@@ -26,9 +26,9 @@ void split_index(Condition& condition) {
   if (condition.of_shape) key.resize(key.size() - shape.size());
 }
 
-Condition parse_condition(std::string_view word, std::string_view text) {
+Qualifier parse_condition(std::string_view word, std::string_view text) {
   const std::size_t equals = word.find('=');
-  Condition condition;
+  Qualifier condition;
   if (equals != std::string_view::npos && equals > 0) {
     condition.negated = word[equals - 1] == '!';
     condition.key = word.substr(0, equals - (condition.negated ? 1 : 0));
@@ -77,7 +77,7 @@ void add_subjects(Subjects& subjects, const OperatorForm& form) {
   }
 }
 
-void validate_value(const std::string& op, const Condition& condition, const Subject& subject,
+void validate_value(const std::string& op, const Qualifier& condition, const Subject& subject,
                     const std::string& value) {
   const auto expect = [&](bool fine, std::string_view what, const std::string& hint = {}) {
     if (!fine) reject(cat(op, "'s ", condition.key, " takes ", what, ", not '", value, "'", hint));
@@ -111,7 +111,7 @@ bool overlap(const std::vector<std::string>& values, const std::vector<std::stri
   });
 }
 
-void validate_condition(const Clause& clause, const Condition& condition, const Subject& subject) {
+void validate_condition(const Clause& clause, const Qualifier& condition, const Subject& subject) {
   const std::string& key = condition.key;
   const bool has_elements = subject.operand || (subject.several && !subject.dtype && key != "rank");
   if (condition.index && !(condition.of_shape ? subject.operand : has_elements)) {
@@ -124,7 +124,7 @@ void validate_condition(const Clause& clause, const Condition& condition, const 
                highest_opset));
   }
   if (key == "rank" && !overlap(condition.values, {"0-"})) reject("no rank is below 0");
-  for (const Condition& other : clause.conditions) {
+  for (const Qualifier& other : clause.conditions) {
     if (subject.several || other.key != key || other.negated || overlap(condition.values, other.values)) continue;
     reject(cat("no ", clause.op, " has both values of ", key, "; for either, write ", key, "=",
                join(condition.values, ","), ",", join(other.values, ",")));
@@ -177,7 +177,7 @@ std::vector<Clause> parse_clauses(std::string_view text) {
     reject(cat("'", text, "' holds ", is_space ? "a no-break space" : "a character outside ASCII", "; type it again"));
   }
   std::vector<Clause> clauses;
-  std::vector<Condition> conditions;
+  std::vector<Qualifier> conditions;
   bool in_operators = true;
   for (const std::string_view word : split(text, " \t\r\n")) {
     if (in_operators) {
@@ -204,7 +204,7 @@ void validate(const Clause& clause, const OperatorForm* declared) {
   for (int opset = lowest_opset; opset <= highest_opset; ++opset) {
     if (const OperatorForm* form = versions.at(opset)) add_subjects(subjects, *form);
   }
-  for (const Condition& condition : clause.conditions) {
+  for (const Qualifier& condition : clause.conditions) {
     if (const auto subject = subjects.find(condition.key); subject != subjects.end()) {
       validate_condition(clause, condition, subject->second);
     } else if (!is_unknown) {
