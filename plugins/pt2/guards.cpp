@@ -64,20 +64,23 @@ std::optional<std::string> in_input_names(std::string_view guard, const InputsBy
 
 }  // namespace
 
-void add_guards(Reader& reader, const Json& program, const std::optional<Json>& user_guards,
-                const InputsByName& inputs) {
-  for (const Json& guard : user_guards ? user_guards->items() : std::vector<Json>()) {
-    const std::optional<Json> line = guard.find("line");
-    const Attributes place{{"file", guard.text_of("file")},
-                           {"line", line ? Arg(line->integer()) : Arg()},
-                           {"code", guard.text_of("code")}};
-    if (const auto text = in_input_names(guard["text"].text(), inputs)) reader.assumption(*text, true, place);
+void add_guards(Reader& reader, const Json& program, const std::optional<Json>& traced, const InputsByName& inputs) {
+  if (traced) {
+    for (const Json& guard : traced->items()) {
+      const std::optional<Json> line = guard.find("line");
+      const std::optional<Json> from_user_code = guard.find("from_user_code");
+      const Attributes place{{"file", guard.text_of("file")},
+                             {"line", line ? Arg(line->integer()) : Arg()},
+                             {"code", guard.text_of("code")}};
+      if (const auto text = in_input_names(guard["text"].text(), inputs))
+        reader.assumption(*text, from_user_code ? std::optional(from_user_code->truth()) : std::nullopt, place);
+    }
+    return;
   }
   std::set<std::string> stated;
   for (const Json& guard : program.items_of("guards_code")) {
     const std::optional<std::string> text = in_input_names(guard.text(), inputs);
-    if (text && stated.insert(*text).second)
-      reader.assumption(*text, user_guards ? std::optional(false) : std::nullopt);
+    if (text && stated.insert(*text).second) reader.assumption(*text);
   }
 }
 

@@ -10,9 +10,8 @@ namespace opweave::pt2 {
 
 using InputsByName = std::map<std::string, Arg, std::less<>>;
 
-/// Adds the guards of `program`, in terms of the inputs' names: "x.shape[0] % 2 == 0". `user_guards` is the list of
-/// those that the user's code raised, if a live capture recorded it. All others then came from operators.
-void add_guards(Reader& reader, const Json& program, const std::optional<Json>& user_guards,
-                const InputsByName& inputs);
+/// Adds the guards of `program`, in terms of the inputs' names: "x.shape[0] % 2 == 0". If a live capture has `traced`
+/// them to the code that raised each, that list takes the place of PyTorch's.
+void add_guards(Reader& reader, const Json& program, const std::optional<Json>& traced, const InputsByName& inputs);
 
 }  // namespace opweave::pt2

@@ -87,7 +87,7 @@ class ProgramReader {
     read_inputs(specs_of(module_["signature"]["input_specs"], module_["graph"]["inputs"]));
     graph_.read_nodes();
     read_outputs(specs_of(module_["signature"]["output_specs"], module_["graph"]["outputs"]));
-    add_guards(reader_, program_, extra_.root().find("user_guards"), inputs_);
+    add_guards(reader_, program_, extra_.root().find("guards"), inputs_);
     weights_.add_examples(archive_, leaves_);
   }
 

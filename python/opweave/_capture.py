@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.export import Dim, ExportedProgram
+from torch.fx.experimental import _config as shape_config
 from torch.utils import _pytree as pytree
+
+from ._guards import Guard, Recorder, described, user_inputs
+from ._small_sizes import without_shortcuts
 
 DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]
 Names = dict[int, dict[int, str]]
@@ -61,25 +68,56 @@ def _names_of_axes(dynamic_axes: DynamicAxes, input_names: Sequence[str], tensor
 
 
 def _shapes_of(program: ExportedProgram, examples: Any, names: Names) -> dict[int, list[str]]:
-    """Sizes that PyTorch proved equal get the first name given to any of them."""
-    user_inputs = [spec.arg.name for spec in program.graph_signature.input_specs if spec.kind.name == "USER_INPUT"]
-    traced = {node.name: node.meta.get("val") for node in program.graph.nodes if node.op == "placeholder"}
-    pairs = zip(user_inputs, pytree.tree_leaves(examples), strict=True)
-    ports = [(name, example) for name, example in pairs if isinstance(traced.get(name), torch.Tensor | torch.SymInt)]
-    tensors = [(i, name, example) for i, (name, example) in enumerate(ports) if isinstance(example, torch.Tensor)]
-    called: dict[str, str] = {}
-    for _, name, example in tensors:
-        for axis, text in names.get(id(example), {}).items():
-            called.setdefault(str(traced[name].shape[axis]), text)
-
-    def text_of(size: Any, name: str, axis: int) -> str:
-        return str(size) if str(size).isdigit() else called.setdefault(str(size), f"{name}_dim{axis}")
-
+    pairs = zip(user_inputs(program).items(), pytree.tree_leaves(examples), strict=True)
+    ports = [(name, traced, example) for (name, traced), example in pairs if isinstance(traced, torch.Tensor | torch.SymInt)]
     return {
-        i: [text_of(size, name, axis) for axis, size in enumerate(traced[name].shape)]
-        for i, name, example in tensors
+        i: [
+            str(size) if str(size).isdigit() else names[id(example)].get(axis, f"{name}_dim{axis}")
+            for axis, size in enumerate(traced.shape)
+        ]
+        for i, (name, traced, example) in enumerate(ports)
         if names.get(id(example))
     }
+
+
+def _save(program: ExportedProgram, path: Path, extra: dict[str, Any]) -> None:
+    """PyTorch would save a lazily conjugated or negated weight without that flag."""
+    with contextlib.ExitStack() as patches:
+        for weights in (program.state_dict, program.constants):
+            lazy = {name: w for name, w in weights.items() if torch.is_tensor(w) and (w.is_conj() or w.is_neg())}
+            resolved = {name: weight.detach().resolve_conj().resolve_neg() for name, weight in lazy.items()}
+            patches.enter_context(mock.patch.dict(weights, resolved))
+        torch.export.save(program, path, extra_files={"opweave.json": json.dumps(extra)})
+
+
+def _export(model: Any, inputs: Any, dynamic_shapes: Any) -> tuple[ExportedProgram, list[Guard]]:
+    """Where it can, PyTorch captures without its usual belief that no dynamic size is 0 or 1."""
+
+    def attempt(**settings: bool) -> tuple[ExportedProgram, list[Guard]]:
+        recorder = Recorder()
+        with shape_config.patch(**settings), recorder.recording():
+            program = torch.export.export(model, *inputs, dynamic_shapes=dynamic_shapes, strict=False)
+        return program, recorder.guards(program)
+
+    if dynamic_shapes is not None and hasattr(shape_config, "backed_size_oblivious"):
+        with contextlib.suppress(Exception):  # the second attempt gives the error, if there is one
+            return attempt(backed_size_oblivious=True)
+    return attempt()
+
+
+def _script_inputs(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """The examples of the ONNX model's inputs. A parameter whose default is no tensor is fixed at that default."""
+    values = []
+    for i, parameter in enumerate(model.forward.schema.arguments[1:]):
+        value = args[i] if i < len(args) else kwargs.get(parameter.name, parameter.default_value)
+        if not parameter.has_default_value() or torch.is_tensor(parameter.default_value):
+            values += pytree.tree_leaves(value)
+        elif tensors_in(value) or value != parameter.default_value:
+            raise ValueError(
+                f"the parameter '{parameter.name}' of a ScriptModule is fixed at its default, "
+                f"{parameter.default_value!r}; remove the default, or call the module from one that has none"
+            )
+    return values
 
 
 def capture(
@@ -94,7 +132,7 @@ def capture(
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None or dynamic_axes:
             raise ValueError("an ExportedProgram's open sizes are settled; name them with shapes=")
-        torch.export.save(model, folder / "model.pt2")
+        _save(model, folder / "model.pt2", {})
         return Captured(folder / "model.pt2", {}, {}, None, model, model.example_inputs)
 
     args = args if isinstance(args, tuple) else (args,)
@@ -122,13 +160,15 @@ def capture(
 
     if scripted:
         model.save(str(folder / "model.pt"))
+        ports = {i: value for i, value in enumerate(_script_inputs(model, *inputs)) if torch.is_tensor(value)}
         shapes = {
             i: [names.get(id(tensor), {}).get(axis, str(size)) for axis, size in enumerate(tensor.shape)]
-            for i, tensor in enumerate(tensors)
+            for i, tensor in ports.items()
         }
-        dtypes = {i: str(tensor.dtype).removeprefix("torch.") for i, tensor in enumerate(tensors)}
+        dtypes = {i: str(tensor.dtype).removeprefix("torch.") for i, tensor in ports.items()}
         return Captured(folder / "model.pt", shapes, dtypes, model, None, inputs)
 
-    program = torch.export.export(model, *inputs, dynamic_shapes=dynamic_shapes, strict=False)
-    torch.export.save(program, folder / "model.pt2")
+    program, guards = _export(model, inputs, dynamic_shapes)
+    guards = without_shortcuts(guards, model, inputs, program)
+    _save(program, folder / "model.pt2", {"guards": described(guards, program)})
     return Captured(folder / "model.pt2", _shapes_of(program, inputs, names), {}, model, program, inputs)

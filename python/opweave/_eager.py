@@ -42,7 +42,7 @@ def _like(value: Any, example: Any) -> Any:
     )
 
 
-def _are_inputs(program: ExportedProgram) -> list[bool]:
+def are_inputs(program: ExportedProgram) -> list[bool]:
     """For each leaf of the arguments, whether the graph takes it rather than having it baked in."""
     specs = program.graph_signature.input_specs
     return [type(spec.arg).__name__ != "ConstantArgument" for spec in specs if spec.kind.name == "USER_INPUT"]
@@ -75,15 +75,15 @@ def _member(module: Any, path: str) -> Any:
 
 
 class Module:
-    """`arguments` are (args, kwargs), and `are_inputs` tells which of their leaves the ONNX model takes."""
+    """`arguments` are (args, kwargs), and `taken` tells which of their leaves the ONNX model takes."""
 
     def __init__(
-        self, module: Any, arguments: Any, are_inputs: list[bool], *, scripted: bool, has_values: bool
+        self, module: Any, arguments: Any, taken: list[bool], *, scripted: bool, has_values: bool
     ) -> None:
         self.callee, self.scripted = module, scripted
         self.module = None if scripted else module
         self.leaves, self.spec = pytree.tree_flatten(arguments)
-        self.places = [i for i, is_input in enumerate(are_inputs) if is_input]
+        self.places = [i for i, is_input in enumerate(taken) if is_input]
         self.examples = [self.leaves[i] for i in self.places] if has_values else []
 
     def call(self, inputs: list[Any], states: States, mode: Mode) -> tuple[Any, list[Any]]:
@@ -110,7 +110,7 @@ class Program:
     def __init__(self, program: ExportedProgram) -> None:
         self.program = program
         leaves = pytree.tree_leaves(program.example_inputs) if program.example_inputs else []
-        self.examples = [leaf for leaf, is_input in zip(leaves, _are_inputs(program), strict=False) if is_input]
+        self.examples = [leaf for leaf, is_input in zip(leaves, are_inputs(program), strict=False) if is_input]
 
     def call(self, inputs: list[Any], states: States, mode: Mode) -> tuple[Any, list[Any]]:
         signature, weights = self.program.graph_signature, self.program.state_dict | self.program.constants
@@ -153,10 +153,10 @@ def of_live(captured: Captured, names: list[str]) -> Eager:
     if captured.eager is None:
         return Program(captured.program)
     if captured.program is not None:
-        return Module(captured.eager, captured.inputs, _are_inputs(captured.program), scripted=False, has_values=True)
+        return Module(captured.eager, captured.inputs, are_inputs(captured.program), scripted=False, has_values=True)
     args, kwargs = captured.inputs
-    ordered, are_inputs = [], []
+    ordered, taken = [], []
     for i, (parameter, is_taken) in enumerate(script_parameters(captured.eager, names)):
         ordered.append(args[i] if i < len(args) else kwargs.get(parameter.name, parameter.default_value))
-        are_inputs += [is_taken and leaf is not None for leaf in pytree.tree_leaves(ordered[-1])]
-    return Module(captured.eager, (ordered, {}), are_inputs, scripted=True, has_values=True)
+        taken += [is_taken and leaf is not None for leaf in pytree.tree_leaves(ordered[-1])]
+    return Module(captured.eager, (ordered, {}), taken, scripted=True, has_values=True)

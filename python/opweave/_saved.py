@@ -169,15 +169,15 @@ def _placeholder(kind: Any) -> Any:
 def _load_script(path: Path, names: list[str], *, trusted: bool) -> Eager:
     """The command has read the file by now, and would have refused one whose loading runs code."""
     with path.open("rb") as file:
-        module = torch.jit.load(file, map_location="cpu").eval()
+        module = torch.jit.load(file, map_location="cpu")
     graph = module.inlined_graph
     for node in () if trusted else _nodes(graph):
         _require(_OPERATOR.fullmatch("torch.ops." + node.kind().replace("::", ".")), node.kind())
-    arguments, are_inputs = [], []
+    arguments, taken = [], []
     for parameter, is_taken in script_parameters(module, names):
         arguments.append(_placeholder(parameter.type) if is_taken else parameter.default_value)
-        are_inputs += [is_taken] * len(pytree.tree_leaves(arguments[-1]))
-    return Module(module, (arguments, {}), are_inputs, scripted=True, has_values=False)
+        taken += [is_taken] * len(pytree.tree_leaves(arguments[-1]))
+    return Module(module, (arguments, {}), taken, scripted=True, has_values=False)
 
 
 def load(path: Path, program: str, names: list[str], *, trusted: bool) -> Eager:

@@ -39,7 +39,8 @@ class Writer : public testing::Test {
     model_.main().outputs = outputs;
     model_.output_names.clear();
     for (std::size_t i = 0; i < outputs.size(); ++i) model_.output_names.push_back("y" + std::to_string(i));
-    shape_interface(model_, Target(13, {}), {});
+    std::vector<Problem> problems;
+    shape_interface(model_, Target(13, {}), {}, problems);
     const std::vector<std::byte> bytes = write_bytes(model_, {});
     onnx::ModelProto proto;
     EXPECT_TRUE(proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())));

@@ -291,14 +291,29 @@ class Analysis {
     return Severity::warning;
   }
 
+  /// After `x + y`, a branch on y's size is recorded as one on x's. So it must hold for each of the merged sizes.
+  void keep_for_merged_sizes(const Formula& guard, const Location& location) {
+    if (is_merge(guard)) return;
+    const std::vector<Sym> symbols = symbols_in(guard);
+    for (const InputSize& size : sizes_) {
+      if (std::ranges::count(symbols, size.own) > 0) continue;
+      for (const InputSize& other : sizes_) {
+        if (other.assumed != size.assumed || std::ranges::count(symbols, other.own) == 0) continue;
+        keep(replace(guard, {{other.own.expr()->id, size.own}}), from_branch, Severity::warning, location);
+      }
+    }
+  }
+
   void decide_guards() {
     for (const auto& [whole, from_user_code, location] : parsed_guards()) {
       for (const Formula& guard : whole.op == Op::all ? whole.operands : std::vector{whole}) {
         if (from_user_code == true) {
           keep(guard, from_branch, Severity::warning, location);
+          keep_for_merged_sizes(guard, location);
         } else if (from_user_code != false && !is_merge(guard) && std::ranges::count(earlier_, guard) == 0) {
-          if (const auto severity = verdict_on(guard))
-            keep(guard, severity == Severity::note ? from_operator : from_branch, *severity, location);
+          const std::optional<Severity> verdict = verdict_on(guard);
+          if (verdict) keep(guard, verdict == Severity::note ? from_operator : from_branch, *verdict, location);
+          if (verdict == Severity::warning) keep_for_merged_sizes(guard, location);
         }
         earlier_.push_back(guard);
         result_.comparisons.push_back(guard);
@@ -373,7 +388,12 @@ class Analysis {
       const Formula same = compare(size.own, "==", size.assumed);
       const bool read = reads_.reads(size.assumed);
       const SampleList unequal = accepted(breaking(same, samples_.around(same)), true);
-      if (!std::ranges::all_of(roots, is_linked)) {
+      const auto is_same = [&](const Condition& condition) {
+        return condition.formula == same || condition.formula == compare(size.assumed, "==", size.own);
+      };
+      if (const auto branch = std::ranges::find_if(result_.conditions, is_same); branch != result_.conditions.end()) {
+        size.tie = *branch;
+      } else if (!std::ranges::all_of(roots, is_linked)) {
         const bool expected =
             is_declared(size) || std::ranges::any_of(roots, is_read) || std::ranges::any_of(roots, meets);
         size.tie = Condition{same, {}, std::string(from_merge), expected ? Severity::note : Severity::warning};

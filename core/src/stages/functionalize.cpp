@@ -287,8 +287,9 @@ class Functionalizer {
       if (!index && given == node.arguments.end())
         throw blame(*trait, cat(node.op, " has no argument '", names.back(), "'"));
       const Datum& target = index ? (*arguments)[*index] : given->value;
-      twin.writes_lists = index && registry_.schema(*record).parameters[*index].kind == Parameter::Kind::any &&
-                          registry_.schema(*record).parameters[*index].type.ends_with("!)");
+      const Parameter* parameter = index ? &registry_.schema(*record).parameters[*index] : nullptr;
+      twin.writes_lists = parameter != nullptr && (parameter->kind == Parameter::Kind::any || parameter->list) &&
+                          parameter->type.ends_with("!)");
       if (twin.writes_lists && target.kind != OPW_SOURCE)
         throw UnclearWrite("it changes a list that outlives the call");
       twin.written.push_back(twin.writes_lists ? target : aliases_.known(target, true));

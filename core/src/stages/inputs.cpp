@@ -22,6 +22,11 @@ std::optional<std::int64_t> number_in(std::string_view word) {
   return error == std::errc() && end == word.end() ? std::optional(number) : std::nullopt;
 }
 
+std::string without_spaces(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
 /// PyTorch's own names, such as s77, change from version to version and say nothing.
 bool is_numbered(std::string_view name) { return name.empty() || (name.front() == 's' && number_in(name.substr(1))); }
 
@@ -127,7 +132,7 @@ class SizeSettler {
       return **slot.size;
     }
     const std::optional<Sym> settled = substitute(slot.form(), own_to_final_);
-    if (settled && (!slot.choice || *slot.choice == settled->text())) return *settled;
+    if (settled && (!slot.choice || without_spaces(*slot.choice) == without_spaces(settled->text()))) return *settled;
     const Sym size = chosen(slot, slot.dynamic->lowest);
     if (!settled) solve(slot.form(), size, own_to_final_);
     return size;

@@ -65,15 +65,14 @@ void Samples::add_turns(const Direction& direction, const Formula& formula) {
     for (const Formula& part : formula.operands) add_turns(direction, part);
     return;
   }
-  Line& line = lines_[direction];
+  std::vector<std::pair<std::int64_t, std::optional<int>>> orders;
+  for (const auto& [size, sample] : lines_[direction]) orders.emplace_back(size, sample.point.order(formula));
   int turns = 0;
-  for (auto low = line.begin(); low != line.end() && turns < most_turns; ++low) {
-    const auto high = std::next(low);
-    const std::optional<int> order = low->second.point.order(formula);
-    if (high == line.end() || high->second.point.order(formula) == order) continue;
-    std::int64_t before = low->first;
-    std::int64_t after = high->first;
-    turns += after - before > 1 ? 1 : 0;
+  for (std::size_t i = 1; i < orders.size() && turns < most_turns; ++i) {
+    auto [before, order] = orders[i - 1];
+    if (orders[i].second == order) continue;
+    std::int64_t after = orders[i].first;
+    ++turns;
     while (after - before > 1) {
       const std::int64_t middle = before + ((after - before) / 2);
       (point_at(direction, middle).order(formula) == order ? before : after) = middle;
