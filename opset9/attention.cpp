@@ -164,9 +164,6 @@ void add_attention(Pack& pack) {
   // `x` is [batch, heads, length, width]. `cos` and `sin` are [batch or 1, length, width], and each has equal halves.
   // It has rules only where a target has one node for it.
   pack.op("weave::rotary_embedding(Tensor x, Tensor cos, Tensor sin) -> Tensor");
-  // Likewise: grouped attention with as many keys as queries, whose mask hides at least every key after the query's
-  // own.
-  pack.op("weave::causal_attention(Tensor query, Tensor key, Tensor value, Tensor? mask, float? scale) -> Tensor");
 }
 
 }  // namespace opweave::opset9

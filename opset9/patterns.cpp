@@ -205,40 +205,6 @@ Arg match_grouped_queries(Context& cx, AllArguments attention) {
   return fused("aten::scaled_dot_product_attention", args);
 }
 
-// Causal masks: a conjunction, of which one term is `key's position <= query's position`
-
-// Whether `value` is 0, 1, 2 ... in the given shape.
-bool counts_up(Context& cx, Arg value, const Sizes& shape) {
-  if (!layout::same(shape_of(value), shape)) return false;
-  while (value.type().dtype == i64) {
-    const Producer step(cx, value);
-    if (step.op == "aten::arange") return true;
-    const bool keeps = step.is("aten::unsqueeze") || step.is("aten::view") || step.is("aten::reshape") ||
-                       (step.is("aten::add") && step.args[1].is(0)) ||
-                       (step.is("aten::slice") && layout::same(shape_of(value), shape_of(step.args[0])));
-    if (!keeps) break;
-    value = step.args[0];
-  }
-  return false;
-}
-
-bool hides_later_keys(Context& cx, const Arg& mask, SymInt length, int depth = 6) {
-  if (depth == 0 || mask.kind() != OPW_SOURCE || mask.type().dtype != boolean) return false;
-  const Producer producer(cx, origin(cx, mask));
-  const auto operand_hides = [&](std::size_t i) { return hides_later_keys(cx, producer.args[i], length, depth - 1); };
-  if (producer.is("aten::expand")) return operand_hides(0);
-  if (producer.is("aten::__and__") || producer.is("aten::bitwise_and")) return operand_hides(0) || operand_hides(1);
-  return producer.op == "aten::le.Tensor" && counts_up(cx, producer.args[0], {1, 1, 1, length}) &&
-         counts_up(cx, producer.args[1], {1, 1, length, 1});
-}
-
-Arg match_causal_attention(Context& cx, const AllArguments& attention) {
-  const Arg args = match_grouped_queries(cx, attention)[1];
-  const SymInt length = shape_of(args[0])[2];
-  require(args[4].is(0) && shape_of(args[1])[2].same_as(length) && hides_later_keys(cx, args[3], length));
-  return fused("weave::causal_attention", {args[0], args[1], args[2], args[3], args[6]});
-}
-
 // Bags of equal length: torch.nn.functional flattens a matrix of indices, and counts up the offsets of its rows
 
 bool equals_size(const Arg& value, SymInt size) {
@@ -275,7 +241,6 @@ void add_patterns(Pack& pack) {
   pack.pattern("aten::mul.Tensor", match_spelled_rms_norm_of_sum);
   pack.pattern("aten::mul.Tensor", match_rms_norm);
   pack.pattern("aten::add.Tensor", match_rotary_embedding);
-  pack.pattern("aten::scaled_dot_product_attention", match_causal_attention);
   pack.pattern("aten::scaled_dot_product_attention", match_grouped_queries);
   pack.pattern("aten::embedding_bag.padding_idx", match_bags_of_rows);
 }

@@ -68,6 +68,7 @@ void decline_empty_windows(const Windows& windows, Value x) {
 Maxima max_pool(Context& cx, Value x, const Windows& windows, bool ceil_mode, bool with_indices) {
   const BatchAxis batch(x, windows.axes());
   x = batch.add(x);
+  if (ceil_mode) compares_last_window(cx, windows, x);
   const Windows padded = ceil_mode ? rounded_up(windows, x) : windows;
   decline_empty_windows(padded, x);
   const auto [values, indices] = cx.either(
@@ -117,6 +118,7 @@ Value average_pool(Context& cx, Value x, const Windows& windows, bool ceil_mode,
                    std::optional<std::int64_t> divisor) {
   const BatchAxis batch(x, windows.axes());
   x = batch.add(x);
+  if (ceil_mode) compares_last_window(cx, windows, x);
   const Windows padded = ceil_mode ? rounded_up(windows, x) : windows;
   const auto by_node = [&] {
     if (divisor && (padded.after != windows.after || !is_floating(x.dtype()))) decline("needs the windows' sums");

@@ -21,6 +21,15 @@ inline Windows rounded_up(Windows windows, Value x) {
   return windows;
 }
 
+/// In ceil_mode, PyTorch asks whether the last window would start in the padding.
+inline void compares_last_window(Context& cx, Windows windows, Value x) {
+  for (std::int64_t i = 0; i < windows.axes(); ++i) {
+    windows.after[i] += windows.strides[i] - 1;
+    const SymInt length = x.size(i + 2);
+    cx.compares((windows.count(i, length) - 1) * windows.strides[i], ">=", length + windows.before[i]);
+  }
+}
+
 /// Declines unless ONNX's ceil_mode is needed and keeps the windows that PyTorch's does. Below opset 22, shape
 /// inference counts a last window that starts in the padding.
 inline void require_plain_ceil_mode(const Windows& windows, Value x, bool ceil_mode) {

@@ -12,7 +12,9 @@ deny:
   - IsNaN: it is wrong for scalars
   - Trilu: it is wrong for some diagonals
   - Loop
-  - LogSoftmax T=f64
+  - LogSoftmax, Softplus: it overflows for large values
+  - Col2Im
+  - Equal T=bool
   - MaxPool Indices!=absent rank=3,5
   - Pad rank=6-
   - Resize rank=3,5

@@ -1,10 +1,11 @@
-# Rockchip's RKNN-Toolkit2. Not expressed here: Slice, Softmax, LogSoftmax, Tile, GRU and RoiAlign need a batch of 1.
-source: RKNNToolKit2 OP Support
+# Rockchip's RKNN-Toolkit2. Not expressed here: Slice, Softmax, LogSoftmax, Tile and RoiAlign need a batch of 1.
+source: RKNNToolKit2 OP Support, and runs in its simulator for the rk3588
 version: "2.3.0"
-tested: false
+tested: true
 extends: onnxruntime
 opsets: 12-19
 fixed_shapes: true
+workarounds: [unsound-fusions]
 allow: [
   Add, And, ArgMax, ArgMin, AveragePool, BatchNormalization, Cast, Clip, Concat, Constant, ConstantOfShape, Conv,
   ConvTranspose, Cos, DepthToSpace, DequantizeLinear, Div, Dropout, Elu, Equal, Erf, Exp, Expand, Flatten, Floor, GRU,
@@ -18,3 +19,7 @@ allow: [
 deny:
   - Resize mode=cubic
   - RoiAlign mode=max
+  - AveragePool, MaxPool, Resize rank=5-: the toolkit aborts
+  - GRU, LSTM X.shape[1]!=1: the toolkit aborts above a batch of 1
+  - MatMul T=i32,i64,u32,u64
+  - ReduceMax, ReduceMin T=i8,u8: the toolkit aborts

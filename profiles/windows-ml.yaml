@@ -1,7 +1,124 @@
 # The Windows ML that is built into Windows 11. For Windows 10, version 2004, add --opset 9.
-source: Microsoft's table "ONNX versions and Windows builds"
+source: >-
+  Microsoft's table "ONNX versions and Windows builds", and the CPU kernels of onnxruntime 1.5.2, which has its ONNX 1.7
 version: Windows 11
 tested: false
 extends: onnxruntime
 opsets: 9-12
 max_ir: 7
+deny:
+  # The rest is written by scripts/windows_ml_profile.py.
+  - Acos T=f64
+  - Acosh T=f64
+  - Add T=u32,u64
+  - ArgMax opset=9-10 T!=i32,f16,f32
+  - ArgMax opset=11-12 T!=i32,f16,f32,f64
+  - ArgMin T!=i32,f16,f32
+  - Asin T=f64
+  - Asinh T=f64
+  - Atan T=f64
+  - Atanh T=f64
+  - AveragePool T=f64
+  - Ceil T=f64
+  - Clip opset=9-11 T=f64
+  - Clip opset=12 T=i16,i32,u16,u32
+  - Conv T=f64
+  - ConvInteger T1=i8
+  - ConvInteger T2=i8
+  - ConvTranspose T=f64
+  - Cos T=f64
+  - Cosh T=f64
+  - CumSum T=u32,u64
+  - DepthToSpace T!=f16,f32
+  - DequantizeLinear T=i32
+  - Det T=f64
+  - Div T=u32,u64
+  - Einsum T!=i32,i64,f16,f32,f64
+  - Elu T=f64
+  - Equal opset=11-12 T=i8,i16,u8,u16,u32,u64
+  - Erf T!=f16,f32
+  - EyeLike T1=bool,i8,i16,u8,u16,u32
+  - EyeLike T1=i32,i64,u64,f32,f64 T2!=i32,i64,u64,f32,f64
+  - EyeLike T1=f16 T2=bool,i8,i16,u8,u16,u32
+  - Floor T=f64
+  - Gemm T!=f16,f32
+  - GlobalAveragePool T=f64
+  - GlobalLpPool T=f64
+  - GlobalMaxPool T=f64
+  - Greater T!=i32,i64,f16,f32,f64
+  - GreaterOrEqual T!=i32,i64,f16,f32,f64
+  - HardSigmoid T=f64
+  - Hardmax T=f64
+  - InstanceNormalization T=f64
+  - IsNaN T1=f64
+  - LRN T=f64
+  - LeakyRelu T=f64
+  - Less T!=i32,i64,f16,f32,f64
+  - LessOrEqual T!=i32,i64,f16,f32,f64
+  - Log T=f64
+  - LpNormalization T=f64
+  - LpPool T=f64
+  - MatMulInteger T1=i8
+  - Max opset=12 T=i8,i16,u8,u16
+  - MaxRoiPool T=f64
+  - MaxUnpool T1=f64
+  - Mean T=f64
+  - Min opset=9-11 T=f64
+  - Min opset=12 T=i8,i16,u8,u16
+  - Mul T=u32,u64
+  - Multinomial T1=f64
+  - Neg T=i16
+  - NonZero T=i8,i16,u16,u32,u64,f64
+  - OneHot T1!=i32,i64,f16,f32
+  - OneHot T1=i32 T2!=i32,f16,f32
+  - OneHot T1=i32 T3!=f16,f32
+  - OneHot T1=i64 T2!=i32,i64,f16,f32
+  - OneHot T1=i64 T2=i32 T3!=f16,f32
+  - OneHot T1=i64 T2=i64 T3!=i64,f16,f32
+  - OneHot T1=i64 T2=f16,f32 T3!=i32,f16,f32
+  - OneHot T1=f16,f32 T2!=i64,f16,f32
+  - OneHot T1=f16,f32 T2=i64 T3!=i64
+  - OneHot T1=f16,f32 T2=f16,f32 T3!=f16,f32
+  - PRelu T!=f16,f32
+  - Pad opset=11-12 T=i16,u16
+  - Pow opset=12 T1!=i32,i64,f16,f32,f64
+  - QLinearConv T1=i8
+  - QLinearConv T2=i8
+  - QLinearConv T3=i8
+  - QLinearMatMul T1=i8
+  - QLinearMatMul T2=i8
+  - QLinearMatMul T3=i8
+  - RNN T=f64
+  - RandomNormalLike T1!=f16 T2=f16
+  - RandomUniformLike T1!=f16 T2=f16
+  - Reciprocal T=f64
+  - ReduceL1 T!=i32,f16,f32
+  - ReduceL2 T!=i32,f16,f32
+  - ReduceLogSum T!=i32,f16,f32
+  - ReduceLogSumExp T!=i32,f16,f32
+  - ReduceMax T=u32,u64,f64
+  - ReduceMean T!=i32,f16,f32
+  - ReduceMin T=u32,u64,f64
+  - ReduceProd T=u32,u64,f64
+  - ReduceSum T=u32,u64
+  - ReduceSumSquare T=i64,u32,u64
+  - Relu T=f64
+  - Resize opset=10 T!=i32,u8,f16,f32
+  - Resize opset=11-12 T1!=i32,u8,f16,f32
+  - Selu T=f64
+  - Sigmoid T=f64
+  - Sinh T=f64
+  - Softplus T=f64
+  - Softsign T=f64
+  - SpaceToDepth T!=f16,f32
+  - Split T!=i32,i64,f16,f32
+  - SplitToSequence T!=i32,f16,f32,f64
+  - Sub T=u32,u64
+  - Sum T=f64
+  - Tan T=f64
+  - Tanh T=f64
+  - ThresholdedRelu T=f64
+  - TopK opset=9-10 T=f64
+  - TopK opset=11-12 T!=i64,f16,f32
+  - Upsample T!=i32,u8,f16,f32
+  - Where T!=i32,i64,u8,f16,f32

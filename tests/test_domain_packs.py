@@ -77,8 +77,11 @@ def test_microsoft_nodes(out, name, opset, expected):
 
 
 def test_only_causal_masks_get_the_causal_kernel(out):
-    nodes = Counter(op_types(check(program("cases.fusions", "decoder"), out, *MICROSOFT)))
-    assert (nodes["GroupQueryAttention"], nodes["MultiHeadAttention"]) == (2, 2)
+    model = check(program("cases.fusions", "decoder"), out, *MICROSOFT)
+    nodes = Counter(op_types(model))
+    assert (nodes["GroupQueryAttention"], nodes["MultiHeadAttention"]) == (1, 3)
+    # onnxruntime's CUDA kernel rejects the later input attention_bias.
+    assert all(len(node.input) <= 7 for node in model.graph.node if node.op_type == "GroupQueryAttention")
 
 
 @pytest.mark.parametrize("opset", [13, 18])

@@ -111,7 +111,13 @@ class Total(nn.Module):
 @pytest.mark.parametrize("start", [0.0, 1e5])
 def test_a_running_total_stays_float32(tmp_path, start):
     exported = Exported(tmp_path, Total(start), X, flags=["--float16"])
-    ports = dict(zip([p.name for p in (*exported.model.graph.input, *exported.model.graph.output)], port_dtypes(exported.model), strict=True))
+    ports = dict(
+        zip(
+            [p.name for p in (*exported.model.graph.input, *exported.model.graph.output)],
+            port_dtypes(exported.model),
+            strict=True,
+        )
+    )
     assert [ports[name] for name in ("total", "new_total", "last", "new_last")] == [FLOAT, FLOAT, HALF, HALF]
     feeds = exported.feeds(torch.ones(3, 4)) | {"total": np.full(4, 70000, np.float32)}
     [total] = ReferenceEvaluator(exported.model).run(["new_total"], feeds)

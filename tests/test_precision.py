@@ -21,7 +21,17 @@ def factories(i):
 
 def promotions(i):
     n = i.shape[0]
-    arithmetic = i / 3, i / (i + 1), i * 0.1, (i > 1) + 0.1, i**0.3, 1.1**i.clamp(max=9), i // 0.7, i % 0.7, i * (1 / n)
+    arithmetic = (
+        i / 3,
+        i / (i + 1),
+        i * 0.1,
+        (i > 1) + 0.1,
+        i**0.3,
+        1.1 ** i.clamp(max=9),
+        i // 0.7,
+        i % 0.7,
+        i * (1 / n),
+    )
     functions = i.sqrt(), i.sigmoid(), i.reciprocal(), i.log1p(), torch.atan2(i, i + 1), i.clamp(0.1, 5.1)
     return *arithmetic, *functions, torch.where(i > 1, 0.1, 0.2), torch.where(i > 1, i, 0.2), i.float() * 0.5
 
@@ -60,8 +70,20 @@ INTEGER_FUNCTIONS = {
     "order": lambda i: (i.amax(0), i.amin(1), i.argmax(0), i.sort(0)[0], i.topk(1, 0)[0], i.cummax(0)[0], i.median()),
     "division": lambda i: (i // 3, i % 1000, i.fmod(1000), i.div(7, rounding_mode="trunc"), i >> 3),
     "constants": lambda i: (i.clamp(2**53 + 3, 2**60 + 1), F.pad(i, (1, 0), value=7), i.masked_fill(i < 9, 2**53 + 1)),
-    "comparison": lambda i: (i == 2**53, i > 2**60 + 1, torch.isin(i, i[1] - 1), i.abs(), i.relu(), i.maximum(i.flip(0))),
-    "scattering": lambda i: (i.index_add(0, tensor([0, 0]), i), i.tril(), i.diff(), F.max_pool1d(i[None], 2, return_indices=True)[0]),
+    "comparison": lambda i: (
+        i == 2**53,
+        i > 2**60 + 1,
+        torch.isin(i, i[1] - 1),
+        i.abs(),
+        i.relu(),
+        i.maximum(i.flip(0)),
+    ),
+    "scattering": lambda i: (
+        i.index_add(0, tensor([0, 0]), i),
+        i.tril(),
+        i.diff(),
+        F.max_pool1d(i[None], 2, return_indices=True)[0],
+    ),
 }
 
 

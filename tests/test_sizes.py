@@ -15,12 +15,9 @@ def even_only(tmp_path_factory):
     return save(program, tmp_path_factory.mktemp("sizes") / "even")
 
 
-def test_an_assumption_that_the_model_cannot_enforce_is_told(even_only, out):
-    assert "(args_0.shape[0] % 2) == 0, which the ONNX model" in run("export", even_only, "-o", out).stderr
-
-
-def test_fixed_sizes_settle_an_assumption(even_only, out):
-    assert "assumes" not in run("export", even_only, "-o", out, "--shape", "0=8").stderr
+def test_fixed_sizes_settle_a_condition(even_only, out):
+    assert "valid only where" in run("export", even_only, "-o", out).stderr
+    assert "valid only where" not in run("export", even_only, "-o", out, "--shape", "0=8").stderr
     assert "which these sizes break" in run("export", even_only, "-o", out, "--shape", "0=7", status=1).stderr
 
 

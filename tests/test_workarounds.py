@@ -192,7 +192,9 @@ def saturating_layers(x):
     x = on_grid(x, 1 / 204, 0)
     levels = torch.full((8, 64), 127, dtype=torch.int8)
     stored = Q.dequantize_per_tensor(levels, 0.8 / 127, 0, -127, 127, torch.int8)
-    faked = torch.fake_quantize_per_channel_affine(WIDE * 0 + 0.8, STEPS * 0 + 0.8 / 127, LEVELS[:, 0].int() * 0, 0, -127, 127)
+    faked = torch.fake_quantize_per_channel_affine(
+        WIDE * 0 + 0.8, STEPS * 0 + 0.8 / 127, LEVELS[:, 0].int() * 0, 0, -127, 127
+    )
     layers = F.linear(x, stored), F.linear(x[None], faked), F.conv2d(x[..., None, None], stored[..., None, None])
     return [on_grid(y, 0.25, 0) for y in layers]
 

@@ -69,7 +69,9 @@ def _names_of_axes(dynamic_axes: DynamicAxes, input_names: Sequence[str], tensor
 
 def _shapes_of(program: ExportedProgram, examples: Any, names: Names) -> dict[int, list[str]]:
     pairs = zip(user_inputs(program).items(), pytree.tree_leaves(examples), strict=True)
-    ports = [(name, traced, example) for (name, traced), example in pairs if isinstance(traced, torch.Tensor | torch.SymInt)]
+    ports = [
+        (name, traced, example) for (name, traced), example in pairs if isinstance(traced, torch.Tensor | torch.SymInt)
+    ]
     return {
         i: [
             str(size) if str(size).isdigit() else names[id(example)].get(axis, f"{name}_dim{axis}")

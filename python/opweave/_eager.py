@@ -77,9 +77,7 @@ def _member(module: Any, path: str) -> Any:
 class Module:
     """`arguments` are (args, kwargs), and `taken` tells which of their leaves the ONNX model takes."""
 
-    def __init__(
-        self, module: Any, arguments: Any, taken: list[bool], *, scripted: bool, has_values: bool
-    ) -> None:
+    def __init__(self, module: Any, arguments: Any, taken: list[bool], *, scripted: bool, has_values: bool) -> None:
         self.callee, self.scripted = module, scripted
         self.module = None if scripted else module
         self.leaves, self.spec = pytree.tree_flatten(arguments)

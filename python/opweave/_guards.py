@@ -117,7 +117,11 @@ class Recorder:
         for guard in env.guards:
             found.setdefault(guard.expr, Guard(guard.expr))
         symbols = _texts_of_symbols(program).keys()
-        return [guard for guard in found.values() if guard.expression.free_symbols and symbols >= guard.expression.free_symbols]
+        return [
+            guard
+            for guard in found.values()
+            if guard.expression.free_symbols and symbols >= guard.expression.free_symbols
+        ]
 
 
 def user_inputs(program: ExportedProgram) -> dict[str, Any]:

@@ -73,7 +73,9 @@ class _Trials:
             try:
                 pairs = zip(self.eager.examples, self.traced, strict=True)
                 with torch.no_grad():
-                    return callee.call([self._input(*pair, point, scale) for pair in pairs], self.states, torch.no_grad())
+                    return callee.call(
+                        [self._input(*pair, point, scale) for pair in pairs], self.states, torch.no_grad()
+                    )
             except Exception:  # PyTorch raises all kinds for inputs that it does not take.
                 return None
 
@@ -110,5 +112,7 @@ def without_shortcuts(guards: list[Guard], model: Any, inputs: Any, program: Exp
         return guards
     trials = _Trials(model, inputs, program)
     needed = {guard.expression: trials.needed(guard.expression) for guard in small}
-    kept = (Guard(needed.get(guard.expression, guard.expression), guard.from_user_code, guard.place) for guard in guards)
+    kept = (
+        Guard(needed.get(guard.expression, guard.expression), guard.from_user_code, guard.place) for guard in guards
+    )
     return [guard for guard in kept if guard.expression != sympy.true]

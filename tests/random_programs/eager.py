@@ -1,5 +1,6 @@
 """Runs a program in eager PyTorch."""
 
+import linecache
 import math
 
 import numpy as np
@@ -14,8 +15,11 @@ def function_of(program, asking=lambda convert, value: convert(value)):
     """`asking` stands between the program and its calls of bool() and int()."""
     scope = {"torch": torch, "F": torch.nn.functional, "math": math}
     scope |= {"bool": lambda value: asking(bool, value), "int": lambda value: asking(int, value)}
-    exec(program.source(), scope)
-    return scope["program"]
+    # As for a model in a file, the capture can then quote each node's line of `forward`.
+    name, source = f"random_program_{program.seed}.py", program.source()
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    exec(compile(source, name, "exec"), scope)
+    return scope["forward"]
 
 
 def draw_inputs(program, sizes):

@@ -29,7 +29,7 @@ class Program:
         return [[sizes.get(size, size) for size in shape] for shape, _ in self.inputs]
 
     def source(self):
-        head = f"def program({', '.join(f'v{i}' for i in range(len(self.inputs)))}):"
+        head = f"def forward({', '.join(f'v{i}' for i in range(len(self.inputs)))}):"
         return "\n    ".join([head, *self.lines, f"return [{', '.join(self.outputs)}]"])
 
     def __str__(self):

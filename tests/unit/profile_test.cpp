@@ -40,7 +40,7 @@ TEST(Profile, ExtendsAnother) {
   EXPECT_EQ(profile.highest_opset, 11);
   EXPECT_EQ(profile.highest_rank, 4);
   EXPECT_TRUE(profile.fixed_shapes);
-  EXPECT_TRUE(profile.denials->by_op.contains("NonMaxSuppression"));
+  EXPECT_TRUE(profile.denials->allowed.has_value());
   EXPECT_EQ(std::prev(profile.denials->by_op.upper_bound("Abs"))->second.reason, "too slow");
 }
 
@@ -54,6 +54,7 @@ TEST(Profile, SaysWhatIsWrong) {
       {"{opsets: 15-18, max_ir: 7}", "impossible: opset 15 needs IR version 8"},
       {"opsets: 5-8", "none of the opsets 5-8"},
       {"opsets: 18-11", "a rising range"},
+      {"deny: [Abs]\ndeny: [Neg]", "'deny' is given twice"},
       {"max_rank: 0", "above 0"},
       {"fixed_shape: true", "did you mean 'fixed_shapes'"},
       {"deny: Abs", "takes a list"},

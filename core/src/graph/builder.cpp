@@ -84,7 +84,7 @@ Value* Builder::emit_check(Node node, Type type) {
 void Builder::note(SizeFact fact) {
   if (facts_ == nullptr || symbols_in(fact.formula).empty()) return;
   // A subgraph need not run, so what its operators demand is no fact around it.
-  if (depth() > 1) fact.kind = SizeFact::Kind::compared;
+  if (depth() > 1 && fact.kind != SizeFact::Kind::defined) fact.kind = SizeFact::Kind::compared;
   facts_->push_back(std::move(fact));
 }
 

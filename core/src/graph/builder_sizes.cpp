@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graph/builder.hpp"
+#include "graph/checks.hpp"
 #include "support/text.hpp"
 
 namespace opweave::core {
@@ -62,6 +63,8 @@ Sym Builder::size_from(Value* value) {
   if (value->is_constant() && value->data->numel() == 1) return value->data->integers().front();
   const Sym size = model_.symbols->symbol({}, -unbounded);
   provide(size, {value, -1});
+  if (const std::optional<Formula> number = collects_facts() ? number_in(value) : std::nullopt)
+    note({SizeFact::Kind::defined, {.op = Formula::Op::equal, .operands = {formula_of(size), *number}}});
   if (value->type.dtype == i64 && (value->rank() == 0 || value->type.dims == Dims{1})) value->sizes = Dims{size};
   return size;
 }

@@ -84,6 +84,29 @@ Value* emit_formula(Builder& builder, const Formula& condition) {
   return condition.op == Op::equal ? equal : negated(builder, equal);
 }
 
+std::optional<Formula> number_in(const Value* number) {
+  if (const std::optional<Dims> sizes = sizes_in(number); sizes && sizes->size() == 1)
+    return formula_of(sizes->front());
+  if (const std::optional<double> known = only_element(number)) return Formula{.op = Op::real, .real = *known};
+  const Node* node = number->producer;
+  if (node == nullptr || !node->domain.empty() || node->inputs.empty() || node->inputs.size() > 2) return std::nullopt;
+  const std::optional<Formula> a = number_in(node->inputs.front());
+  if (!a || is_reshape(*node)) return a;
+  if (node->op == "Cast" && is_integer(number->type.dtype)) return make_formula(Op::truncate, {*a});
+  if (!is_floating(number->type.dtype)) return std::nullopt;
+  if (node->op == "Cast") return a;
+  if (node->op == "Sqrt") return make_formula(Op::power, {*a, {.op = Op::real, .real = 0.5}});
+  const std::map<std::string_view, Op> operations{{"Add", Op::add},      {"Sub", Op::subtract}, {"Mul", Op::multiply},
+                                                  {"Div", Op::divide},   {"Pow", Op::power},    {"Min", Op::least},
+                                                  {"Max", Op::greatest}, {"Floor", Op::floor},  {"Ceil", Op::ceil},
+                                                  {"Round", Op::round},  {"Abs", Op::absolute}};
+  const auto found = operations.find(node->op);
+  if (found == operations.end()) return std::nullopt;
+  if (node->inputs.size() == 1) return make_formula(found->second, {*a});
+  const std::optional<Formula> b = number_in(node->inputs.back());
+  return b ? std::optional(make_formula(found->second, {*a, *b})) : std::nullopt;
+}
+
 std::optional<Formula> formula_in(const Value* condition) {
   if (const std::optional<double> known = only_element(condition)) return truth(*known != 0);
   const Node* node = condition->producer;

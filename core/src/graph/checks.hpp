@@ -8,6 +8,9 @@ namespace opweave::core {
 /// A bool tensor of rank 0. Throws Decline if the target cannot compute it.
 Value* emit_formula(Builder& builder, const Formula& condition);
 
+/// What a tensor with one element holds, if it is arithmetic on sizes and constants.
+std::optional<Formula> number_in(const Value* number);
+
 /// What a bool tensor with one element says, if it is made of comparisons of sizes.
 std::optional<Formula> formula_in(const Value* condition);
 

@@ -5,6 +5,7 @@
 #include "report/files.hpp"
 #include "stages/infer.hpp"
 #include "stages/stages.hpp"
+#include "target/legalize.hpp"
 #include "tidy/tidy.hpp"
 #include "workarounds/workarounds.hpp"
 
@@ -70,7 +71,10 @@ Conversion convert(const Exporter::State& exporter, const Program& program, int 
   tidy(model, *conversion.target);
   apply_workarounds(model, *conversion.target, conversion.lowered->problems);
   shape_interface(model, *conversion.target, config, conversion.lowered->problems);
+  legalize(model, *conversion.target);
   conversion.target->check_model(model);
+  if (const std::optional<Problem> warning = check_integer_range(model, conversion.target->profile()))
+    conversion.lowered->problems.push_back(*warning);
   return conversion;
 }
 

@@ -2,6 +2,7 @@
 
 #include "config/check.hpp"
 #include "host/export_run.hpp"
+#include "host/profile_packs.hpp"
 #include "host/state.hpp"
 #include "plugins/context.hpp"
 #include "support/text.hpp"
@@ -43,7 +44,7 @@ void compose(Exporter::State& state) {
     overrides.push_back(user_rules(state.config.rules, found, state.config.lowest_opset ? lowest_opset : state.opset));
   }
   overrides.insert(overrides.end(), state.host_packs.begin(), state.host_packs.end());
-  state.registry.emplace(found, overrides, state.config);
+  check_against_packs(state.profile, state.registry.emplace(found, overrides, state.config), state.config);
 }
 
 /// Composes a changed copy of the state, and keeps it if that works.

@@ -262,7 +262,7 @@ class Lowering {
   void credit_facts(const SourceNode& node, std::size_t first, bool needed) {
     for (SizeFact& fact : std::span(lowered_.facts).subspan(first)) {
       fact.node = node.number;
-      if (needed || fact.kind == SizeFact::Kind::compared) continue;
+      if (needed || fact.kind == SizeFact::Kind::compared || fact.kind == SizeFact::Kind::defined) continue;
       if (fact.kind == SizeFact::Kind::required) fact.formula = truth(true);
       fact.kind = fact.kind == SizeFact::Kind::broadcast ? SizeFact::Kind::compared : SizeFact::Kind::implied;
     }

@@ -25,7 +25,8 @@ struct SizeFact {
     enforced,   ///< so does the ONNX node
     broadcast,  ///< the two sides of this equality broadcast
     required,   ///< a rule requires it, so the model checks it
-    asserted    ///< likewise, for an assertion of the program
+    asserted,   ///< likewise, for an assertion of the program
+    defined     ///< the left side of this equality is a new symbol for the right, such as int(0.3 * n)
   };
 
   Kind kind;

@@ -23,9 +23,6 @@ constexpr std::string_view from_branch = "the capture followed the Python code f
 constexpr std::string_view from_range =
     "the capture was limited to that range, and kept no Python branch for sizes outside it";
 constexpr std::string_view from_merge = "the capture took the two sizes for one";
-constexpr std::string_view from_read =
-    "the capture took a sliced tensor's size for another's, and the saved program does not tell which of them the code "
-    "reads";
 constexpr std::string_view from_operator = "an operator of the program demands it";
 
 /// The program with each dynamic size of an input in its own symbol, and without writes if they can be removed.
@@ -79,6 +76,7 @@ class Analysis {
            SizeAnalysis& result)
       : result_(result),
         sizes_(result.sizes),
+        registry_(registry),
         program_(with_own_sizes(program, registry, result)),
         trial_(trial_of(program_, registry, target)),
         reads_(program_, registry, *trial_),
@@ -88,7 +86,7 @@ class Analysis {
       for (const SourceNode& node : block.nodes) nodes_.emplace(node.number, &node);
     }
     take_facts(kept);
-    operators_.emplace(program_, facts_);
+    operators_.emplace(program_, *trial_);
   }
 
   void run() {
@@ -115,6 +113,7 @@ class Analysis {
   void take_facts(const std::set<std::size_t>& kept) {
     std::set<std::pair<Kind, std::string>> seen;
     for (SizeFact fact : trial_->facts) {
+      if (fact.kind == Kind::defined) samples_.define(fact.formula.operands[0].size, fact.formula.operands[1]);
       if (!is_about_inputs(fact.formula)) continue;
       if (fact.kind == Kind::asserted) {
         assertions_.push_back({fact.formula, std::nullopt, location_of(fact)});
@@ -279,7 +278,15 @@ class Analysis {
       const bool cross = !breaking(order, usual).empty() && !breaking(negation(order), usual).empty();
       return cross && !operators_->explain(order, usual) ? std::optional(Severity::warning) : std::nullopt;
     }
-    const bool explained = operators_->explain(guard, context);
+    const auto is_merged = [&](const Sample& sample) {
+      const auto follows = [&](const InputSize& size) {
+        return sample.point.value(size.own) == sample.point.value(size.assumed);
+      };
+      return std::ranges::all_of(sizes_, follows);
+    };
+    // The recorded shapes have one symbol for merged sizes, and the guard may name any of them.
+    const bool explained = operators_->explain(guard, context) ||
+                           (!is_plain(guard) && operators_->explain(guard, such_that(context, is_merged)));
     if (accepted(broken, false).empty()) {
       if (is_plain(guard) && !explained && !operators_->explain(guard, usual)) return Severity::warning;
       // If a Python branch hides behind the operator's demand, the model must at least fail there.
@@ -410,7 +417,11 @@ class Analysis {
   // Sizes that the graph reads
 
   void decide_reads() {
-    for (const AmbiguousRead& read : reads_.ambiguous(merged_)) {
+    std::vector<AmbiguousRead> reads = reads_.ambiguous(merged_);
+    std::ranges::copy(reads_.rebound_inputs(), std::back_inserter(reads));
+    std::ranges::copy(literal_sizes(program_, registry_, *trial_), std::back_inserter(reads));
+    for (const AmbiguousRead& read : reads) {
+      if (!is_about_inputs(formula_of(read.actual))) continue;
       const Formula same = compare(read.actual, "==", read.recorded);
       const auto is_possible = [&](Sample& sample) {
         const auto is_met = [&](const Condition& condition) { return sample.point.holds(condition.formula) != false; };
@@ -420,7 +431,7 @@ class Analysis {
       };
       const SampleList broken = such_that(breaking(same, samples_.around(same)), is_possible);
       const bool only_empty = std::ranges::all_of(broken, [](const Sample* sample) { return sample->size == 0; });
-      if (!broken.empty()) keep(same, from_read, only_empty ? Severity::note : Severity::warning, read.location);
+      if (!broken.empty()) keep(same, read.reason, only_empty ? Severity::note : Severity::warning, read.location);
     }
   }
 
@@ -437,6 +448,7 @@ class Analysis {
 
   SizeAnalysis& result_;
   std::vector<InputSize>& sizes_;
+  const Registry& registry_;
   const Program program_;
   const std::unique_ptr<Lowered> trial_;
   const SizeReads reads_;

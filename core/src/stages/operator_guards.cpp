@@ -36,18 +36,34 @@ Dims without_ones(Dims dims) {
 
 }  // namespace
 
-OperatorGuards::OperatorGuards(const Program& program, const std::vector<SizeFact>& facts) {
-  for (const SizeFact& fact : facts) add_fact(fact.formula);
+OperatorGuards::OperatorGuards(const Program& program, const Lowered& trial) {
+  for (const SizeFact& fact : trial.facts) {
+    if (fact.kind != SizeFact::Kind::asserted && fact.kind != SizeFact::Kind::defined) add_fact(fact.formula);
+  }
+  // The file has no formula of ours for a size such as int(0.3 * n), but the trial has a symbol.
   const auto shape_of = [&](const Datum& value) {
-    return value.kind == OPW_SOURCE ? complete(program.values[id_of(value)].type.shape) : Dims{};
+    if (value.kind != OPW_SOURCE) return Dims{};
+    const Dims recorded = complete(program.values[id_of(value)].type.shape);
+    return recorded.empty() ? trial.shapes[id_of(value)].value_or(Dims{}) : recorded;
+  };
+  const auto strides_of = [&](const Datum& value) {
+    const Dims shape = shape_of(value);
+    Dims strides = shape.empty() ? Dims{} : complete(program.values[id_of(value)].type.strides);
+    if (strides.size() == shape.size()) return strides;
+    strides.clear();
+    for (auto end = shape.begin(); end != shape.end(); ++end) strides.push_back(product({end + 1, shape.end()}));
+    return strides;
   };
   try {
-    for (const SourceValue& value : program.values)
-      add_layout(complete(value.type.shape), complete(value.type.strides));
+    for (SourceId id = 0; id < program.values.size(); ++id)
+      add_layout(shape_of(source_datum(id)), strides_of(source_datum(id)));
     for (const Block& block : program.blocks) {
       for (const SourceNode& node : block.nodes) {
         if (node.arguments.empty() || node.results.empty()) continue;
-        add_reshape(shape_of(node.arguments.front().value), shape_of(node.results.front()));
+        const Datum& from = node.arguments.front().value;
+        const Datum& to = node.results.front();
+        add_reshape(shape_of(from), shape_of(to),
+                    std::ranges::is_permutation(without_ones(strides_of(from)), without_ones(strides_of(to))));
       }
     }
   } catch (const Decline&) {  // sizes beyond 64 bits: the guards that are left unexplained are checked
@@ -107,9 +123,10 @@ void OperatorGuards::add_layout(const Dims& shape, const Dims& strides) {
 }
 
 /// A reshape looks for the places where axes of the old and of the new shape end together.
-void OperatorGuards::add_reshape(const Dims& from, const Dims& to) {
-  if (fixed(from) || !seen_.insert(key_of(-2, from, to)).second) return;
-  if (std::ranges::is_permutation(without_ones(from), without_ones(to))) return;
+void OperatorGuards::add_reshape(const Dims& from, const Dims& to, bool same_strides) {
+  const bool only_moves_axes = same_strides && std::ranges::is_permutation(without_ones(from), without_ones(to));
+  if (fixed(from) || only_moves_axes || without_ones(from) == without_ones(to)) return;
+  if (!seen_.insert(key_of(-2, from, to)).second) return;
   // With these numbers every usual division leaves no remainder.
   Point divisible;
   for (const Sym symbol : symbols_in(product(from) + product(to))) divisible.set(symbol, 5040);

@@ -1,14 +1,15 @@
 // The guards that a program's operators would raise by themselves when PyTorch captures them.
 #pragma once
 
+#include "lower/lower.hpp"
 #include "stages/samples.hpp"
 
 namespace opweave::core {
 
 class OperatorGuards {
  public:
-  /// The recorded types of `program` are in the inputs' own symbols, as `facts` are.
-  OperatorGuards(const Program& program, const std::vector<SizeFact>& facts);
+  /// The recorded types of `program` are in the inputs' own symbols, and `trial` is its lowering.
+  OperatorGuards(const Program& program, const Lowered& trial);
 
   /// Whether one of them is the same as `guard`, or as its opposite, at all of `samples`. False unless `guard` turns.
   [[nodiscard]] bool explain(const Formula& guard, const std::vector<Sample*>& samples) const;
@@ -27,7 +28,7 @@ class OperatorGuards {
   void add_orders(Sym a, Sym b);
   void add_fact(const Formula& formula);
   void add_layout(const Dims& shape, const Dims& strides);
-  void add_reshape(const Dims& from, const Dims& to);
+  void add_reshape(const Dims& from, const Dims& to, bool same_strides);
 
   std::vector<Comparison> comparisons_;
   std::set<std::vector<std::int64_t>> seen_;

@@ -1,6 +1,7 @@
 #include "stages/samples.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace opweave::core {
 namespace {
@@ -37,6 +38,10 @@ Point Samples::point_at(const Direction& direction, std::int64_t size) const {
   for (const std::size_t changed : direction.first) point.set(sizes_[changed].own, size);
   for (const InputSize& each : sizes_) {
     if (direction.second && each.assumed != each.own) point.set(each.own, point.value(each.assumed).value_or(-1));
+  }
+  for (const auto& [symbol, number] : definitions_) {
+    if (const std::optional<double> value = point.value(number); value && std::abs(*value) < 0x1p62)
+      point.set(symbol, static_cast<std::int64_t>(*value));
   }
   return point;
 }

@@ -22,6 +22,9 @@ class Samples {
  public:
   explicit Samples(const std::vector<InputSize>& sizes) : sizes_(sizes) {}
 
+  /// Gives `symbol` the value of `number` in every sample. Call it before `around`.
+  void define(Sym symbol, Formula number) { definitions_.emplace_back(symbol, std::move(number)); }
+
   /// The samples in which the sizes of `formula` change: small and large ones, and those on both sides of where it
   /// turns.
   std::vector<Sample*> around(const Formula& formula);
@@ -38,6 +41,7 @@ class Samples {
   void add_turns(const Direction& direction, const Formula& formula);
 
   const std::vector<InputSize>& sizes_;
+  std::vector<std::pair<Sym, Formula>> definitions_;
   std::map<Direction, Line> lines_;
 };
 

@@ -8,6 +8,13 @@
 namespace opweave::core {
 namespace {
 
+constexpr std::string_view from_read =
+    "the capture took a sliced tensor's size for another's, and the saved program does not tell which of them the code "
+    "reads";
+constexpr std::string_view from_rebinding =
+    "the capture took a broadcast tensor for the original, and the saved program does not tell which of them the code "
+    "uses";
+
 bool is_number(const RecordedType& type) { return type.kind == OPW_SIZE || type.kind == OPW_NUMBER; }
 
 bool mentions(const Dims& dims, Sym symbol) {
@@ -21,7 +28,8 @@ SizeReads::SizeReads(const Program& program, const Registry& registry, const Low
       registry_(registry),
       trial_(trial),
       live_(live_values(program)),
-      uses_by_value_(program.values.size()) {
+      uses_by_value_(program.values.size()),
+      use_counts_(program.values.size()) {
   for (const ProgramOutput& output : program.outputs) use(output.value, {{nullptr, true, true}});
   walk(program.blocks.front());
 }
@@ -32,6 +40,7 @@ void SizeReads::use(const Datum& datum, const std::vector<Use>& uses) {
       for (const Datum& output : program_.blocks[id_of(leaf)].outputs) use(output, uses);
       walk(program_.blocks[id_of(leaf)]);
     }
+    if (leaf.kind == OPW_SOURCE) ++use_counts_[id_of(leaf)];
     if (leaf.kind != OPW_SOURCE || !is_number(program_.values[id_of(leaf)].type)) return;
     const RecordedType& type = program_.values[id_of(leaf)].type;
     for (Use each : uses) {
@@ -114,9 +123,32 @@ std::vector<AmbiguousRead> SizeReads::ambiguous(const Bindings& merged) const {
           return (use.node == nullptr || use.node->number > node->number) && !is_harmless(use, size, *actual);
         });
         if (later != uses.end())
-          found.push_back({size, *actual, asked_for, (later->node != nullptr ? later->node : node)->location()});
+          found.push_back(
+              {size, *actual, asked_for, (later->node != nullptr ? later->node : node)->location(), from_read});
       }
     });
+  }
+  return found;
+}
+
+std::vector<AmbiguousRead> SizeReads::rebound_inputs() const {
+  std::vector<AmbiguousRead> found;
+  for (const SourceNode* node : nodes_) {
+    const Data inputs = node->arguments.size() == 1 ? items_of(node->arguments.front().value) : Data();
+    const Data results = node->results.size() == 1 ? items_of(node->results.front()) : Data(node->results);
+    // If each result is used once, as by a loss, then the results are what the code means.
+    const auto is_used_once = [&](const Datum& one) { return one.kind == OPW_SOURCE && use_counts_[id_of(one)] == 1; };
+    if (inputs.size() != results.size() || std::ranges::all_of(results, is_used_once)) continue;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Dims from = shape_of(inputs[i]);
+      const Dims to = shape_of(results[i]);
+      if (from.empty() || from.size() != to.size() || !live_[id_of(results[i])] ||
+          program_.values[id_of(inputs[i])].type.shape != program_.values[id_of(results[i])].type.shape)
+        continue;
+      for (std::size_t axis = 0; axis < from.size(); ++axis) {
+        if (from[axis] != to[axis]) found.push_back({from[axis], to[axis], true, node->location(), from_rebinding});
+      }
+    }
   }
   return found;
 }

@@ -15,7 +15,12 @@ struct AmbiguousRead {
   /// The operator that made the tensor was itself given a size, as in `table[:n]`.
   bool asked_for;
   Location location;  ///< of the use
+  std::string_view reason;
 };
+
+/// Numbers in the graph that may have been a size in the source code. After `y = x[:, :3]` on an example of length 8,
+/// the capture saves `y.size(1)` as 3.
+std::vector<AmbiguousRead> literal_sizes(const Program& program, const Registry& registry, const Lowered& trial);
 
 class SizeReads {
  public:
@@ -27,6 +32,9 @@ class SizeReads {
   [[nodiscard]] bool computes_with(Sym size) const;
   /// In the program's order. `merged` gives each input's size as the capture assumed it.
   [[nodiscard]] std::vector<AmbiguousRead> ambiguous(const Bindings& merged) const;
+  /// An operator such as broadcast_tensors returns an input that already has the result's shape. The capture then
+  /// saves each later use of that input as one of the result.
+  [[nodiscard]] std::vector<AmbiguousRead> rebound_inputs() const;
   /// Whether one operator takes tensors with these two symbols, and gives a result that lacks one of them.
   [[nodiscard]] bool meet(Sym a, Sym b) const;
 
@@ -48,6 +56,7 @@ class SizeReads {
   std::vector<bool> live_;
   std::vector<const SourceNode*> nodes_;  ///< the live ones with a tensor for a result, last first
   std::vector<std::vector<Use>> uses_by_value_;
+  std::vector<std::size_t> use_counts_;
   std::map<const Expr*, std::vector<Use>> uses_;
 };
 

@@ -121,8 +121,16 @@ Values as_empty_constant(Editor& editor, const Node& node) {
   if (!among(node.op, "Add Div Expand Mul Reshape Sub")) return {};
   const Type& type = node.outputs[0]->type;
   const std::optional<Shape> shape = type.dims ? fixed(*type.dims) : std::nullopt;
-  if (!shape || std::ranges::count(*shape, 0) == 0) return {};
-  return {editor.builder.constant(tensor_of_bytes(type.dtype, *shape, {}))};
+  if (!type.dims || std::ranges::count(*type.dims, 0) == 0) return {};
+  if (shape) return {editor.builder.constant(tensor_of_bytes(type.dtype, *shape, {}))};
+  // Broadcasting is then all that is left of the arithmetic.
+  for (std::size_t side = 0; side < 2 && is_broadcasting(node); ++side) {
+    if (const Value* operand = node.inputs[side]; operand->is_constant() && operand->data->numel() == 0) {
+      Builder& builder = editor.builder;
+      return {builder.op("Expand", {node.inputs[side], builder.op("Shape", {node.inputs[1 - side]})})};
+    }
+  }
+  return {};
 }
 
 /// A product that has taken over a Transpose reads a vector on its right wrongly, but not a column.

@@ -51,9 +51,15 @@ void Inference::note(SizeFact::Kind kind, Sym a, Formula::Op comparison, Sym b) 
     facts->push_back({kind, {.op = comparison, .operands = {formula_of(a), formula_of(b)}}});
 }
 
+void Inference::needs(Sym a, Formula::Op comparison, Sym b) const {
+  // Once two such sizes share a symbol, the node does nothing and is dropped.
+  const bool may_be_dropped = comparison == Formula::Op::equal && facts != nullptr && is_symbol(a) && is_symbol(b);
+  note(may_be_dropped ? SizeFact::Kind::implied : SizeFact::Kind::enforced, a, comparison, b);
+}
+
 Sym Inference::same(Sym a, Sym b) const {
   if (a == b) return a;
-  needs(a, Formula::Op::equal, b);
+  note(SizeFact::Kind::enforced, a, Formula::Op::equal, b);
   if (a.known() && b.known()) fail(cat("needs the sizes ", a.value(), " and ", b.value(), " to be equal"));
   const Atom* atom = a.known() ? nullptr : as_atom(a);
   const bool nameless = atom != nullptr && atom->kind == Atom::Kind::symbol && atom->name.empty();

@@ -36,7 +36,7 @@ struct Inference {
   /// A size that depends on the data, and is at most `most`.
   [[nodiscard]] Sym up_to(Sym most) const { return symbols.symbol({}, 0, most.highest()); }
   /// The node fails unless the comparison holds.
-  void needs(Sym a, Formula::Op comparison, Sym b) const { note(SizeFact::Kind::enforced, a, comparison, b); }
+  void needs(Sym a, Formula::Op comparison, Sym b) const;
   void note(SizeFact::Kind kind, Sym a, Formula::Op comparison, Sym b) const;
   /// The more telling of two sizes that must be equal.
   [[nodiscard]] Sym same(Sym a, Sym b) const;

@@ -1,0 +1,121 @@
+// Finds the numbers in a graph that may have been the size of a sliced tensor in the source code.
+#include <algorithm>
+#include <cmath>
+#include <regex>
+
+#include "stages/size_reads.hpp"
+
+namespace opweave::core {
+namespace {
+
+constexpr std::string_view from_literal =
+    "the capture took a sliced tensor's size for a fixed number, and the code may read that size here";
+
+/// A size that the capture fixed, though it follows an input's.
+struct FixedSize {
+  Sym recorded;
+  Sym actual;
+};
+
+bool reads_a_size(std::string_view code) {
+  return std::ranges::any_of(std::array{"size(", "shape", "len(", "numel("},
+                             [&](std::string_view word) { return code.find(word) != std::string_view::npos; });
+}
+
+/// Whether the line of code has the number itself, as `y * 3` has.
+bool spells(std::string_view code, double number) {
+  static const std::regex numeral(R"(\b\d+(\.\d*)?([eE][-+]?\d+)?)");
+  const std::cregex_iterator first(code.data(), code.data() + code.size(), numeral);
+  return std::any_of(first, {}, [&](const std::cmatch& match) {
+    return std::strtod(match.str().c_str(), nullptr) == std::abs(number);
+  });
+}
+
+/// Whether the code may have computed `number` from a size of `size`.
+bool may_come_from(double number, double size, std::string_view code) {
+  const auto is_near = [&](double other) { return std::abs(number - other) <= 1e-12 * other; };
+  const bool is_read = reads_a_size(code);
+  const std::array derived{size - 1, size + 1, size / 2, size * 2, 1 / size, std::sqrt(size), 1 / std::sqrt(size)};
+  // The line is that of the call if the code stands in a helper function, and there 2 is most often just 2.
+  return ((number == size && (is_read || size > 2)) || (is_read && std::ranges::any_of(derived, is_near))) &&
+         !spells(code, number);
+}
+
+/// An axis or a layer's setting is a plain `int` in PyTorch's schemas, and a size is a `SymInt` or a `Scalar`.
+bool may_be_size(const Parameter& parameter) {
+  const bool is_setting =
+      std::ranges::count(std::array<std::string_view, 5>{"stride", "padding", "dilation", "groups", "step"},
+                         parameter.name) > 0;
+  return !is_setting && (parameter.type.starts_with("SymInt") || parameter.kind == Parameter::Kind::scalar ||
+                         parameter.kind == Parameter::Kind::tensor || parameter.kind == Parameter::Kind::any);
+}
+
+class Search {
+ public:
+  Search(const Program& program, const Registry& registry, const Lowered& trial)
+      : program_(program), registry_(registry), trial_(trial), live_(live_values(program)) {}
+
+  std::vector<AmbiguousRead> run() {
+    for (const SourceNode& node : program_.blocks.front().nodes) {
+      if (!fixed_.empty()) find_uses(node);
+      for_each_source(program_.arena->list(node.results), [&](SourceId id) { note_fixed_sizes(id); });
+    }
+    return found_;
+  }
+
+ private:
+  void note_fixed_sizes(SourceId id) {
+    const RecordedDims recorded = program_.values[id].type.shape.value_or(RecordedDims{});
+    const Dims actual = trial_.shapes[id].value_or(Dims{});
+    for (std::size_t axis = 0; axis < recorded.size() && axis < actual.size(); ++axis) {
+      const Sym size = recorded[axis].value_or(0);
+      // A size of 1 differs only for an empty input, and the number 1 is everywhere.
+      if (size.known() && size.value() > 1 && !actual[axis].known() &&
+          std::ranges::count(fixed_, actual[axis], &FixedSize::actual) == 0)
+        fixed_.push_back({size, actual[axis]});
+    }
+  }
+
+  void find_uses(const SourceNode& node) {
+    bool is_live = false;
+    Dims given;
+    for_each_source(program_.arena->list(node.results), [&](SourceId id) {
+      is_live = is_live || live_[id];
+      std::ranges::copy(trial_.shapes[id].value_or(Dims{}), std::back_inserter(given));
+    });
+    const Record* record = registry_.declared(node.op);
+    if (!is_live || record == nullptr) return;
+    const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
+    for (std::size_t i = 0; i < node.arguments.size(); ++i) {
+      const Argument& argument = node.arguments[i];
+      const auto named = std::ranges::find(parameters, argument.name, &Parameter::name);
+      const std::size_t position = argument.name.empty() ? i : static_cast<std::size_t>(named - parameters.begin());
+      if (position >= parameters.size() || !may_be_size(parameters[position])) continue;
+      const bool is_bound = parameters[position].name == "end";
+      for_each_leaf(argument.value, [&](const Datum& leaf) {
+        for (const auto& [recorded, actual] : fixed_) {
+          // A second slice with the same limit, as of a mask, is clamped to the same size.
+          if (is_bound && std::ranges::count(given, actual) > 0) continue;
+          if (is_literal(leaf) &&
+              may_come_from(real_value(leaf), static_cast<double>(recorded.value()), node.meta("code")))
+            found_.push_back({recorded, actual, true, node.location(), from_literal});
+        }
+      });
+    }
+  }
+
+  const Program& program_;
+  const Registry& registry_;
+  const Lowered& trial_;
+  std::vector<bool> live_;
+  std::vector<FixedSize> fixed_;
+  std::vector<AmbiguousRead> found_;
+};
+
+}  // namespace
+
+std::vector<AmbiguousRead> literal_sizes(const Program& program, const Registry& registry, const Lowered& trial) {
+  return Search(program, registry, trial).run();
+}
+
+}  // namespace opweave::core
