@@ -16,6 +16,7 @@ Value attention(Context& cx, Value query, Value key, Value value, std::optional<
                 bool causal, std::optional<double> scale, bool grouped) {
   if (dropout > 0) decline("Attention has no dropout");
   if (query.rank() != 4 || key.rank() != 4 || value.rank() != 4) decline("Attention needs a batch of heads");
+  share_batch(cx, query, key, value);
   if (!query.size(0).same_as(key.size(0)) || !key.size(0).same_as(value.size(0)) ||
       !key.size(1).same_as(value.size(1)) || !(grouped || key.size(1).same_as(query.size(1)))) {
     decline("Attention does not broadcast");
@@ -23,8 +24,10 @@ Value attention(Context& cx, Value query, Value key, Value value, std::optional<
   if (mask && causal) decline("Attention takes a mask or is causal");
   if (mask && mask->dtype() != boolean && mask->dtype() != query.dtype()) decline("the mask is wider than the query");
   if (scale && *scale <= 0) decline("Attention takes the root of its scale");
-  const Value result = cx.op("Attention", {query, key, value, mask ? mask_for_node(cx, *mask, query, key) : Value()},
-                             {{"is_causal", causal ? 1 : 0}, {"scale", scale}});
+  Value seen = mask ? mask_for_node(cx, *mask, query, key) : Value();
+  if (causal && may_be_single_query(query.size(2), key.size(2))) seen = causal_mask(cx, query.size(2), key.size(2));
+  const Value result =
+      cx.op("Attention", {query, key, value, seen}, {{"is_causal", causal && !seen ? 1 : 0}, {"scale", scale}});
   cx.assume_shape(result, joined(sizes_before(query, 3), {value.size(3)}));
   return mask ? zero_blind_queries(cx, result, *mask) : result;
 }

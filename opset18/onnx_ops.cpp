@@ -1,6 +1,8 @@
 // torch.onnx.ops: ONNX nodes that a program asks for by name.
 #include "../opset9/onnx_ops.hpp"
 
+#include "../opset9/attention.hpp"
+
 namespace opweave::opset18 {
 namespace {
 
@@ -12,6 +14,7 @@ Arg attention(Context& cx, const AllArguments& arguments) {
   const bool cached = call.past_key && call.past_value;
   if (call.mask) decline("a mask may hide every key");
   if (call.causal && (call.past_key || call.softcap != 0)) decline("PyTorch applies the causal mask in its own way");
+  if (call.causal && may_be_single_query(call.query.size(-2), call.key.size(-2))) decline("needs an explicit mask");
   if (cx.uses_result(3) || (!cached && (call.past_key || call.past_value || cx.uses_result(1) || cx.uses_result(2)))) {
     decline("Attention gives its keys and values only with a past, and its scores in its own way");
   }

@@ -108,6 +108,7 @@ void add_division(Pack& pack) {
                            "div.Scalar_mode(Tensor self, Scalar", "divide.Scalar_mode(Tensor self, Scalar"}) {
     pack.op("aten::" + std::string(head) + " other, *, str? rounding_mode) -> Tensor")
         .promotes("self other", OPW_PROMOTE_ARITHMETIC)
+        .computes_in_float32()
         .rule(since(9), divide);
   }
   for (Operator op : {binary_op(pack, "floor_divide"), binary_op(pack, "floor_divide.Scalar", "Tensor", "Scalar")}) {

@@ -130,6 +130,18 @@ Term without_unit_axes(Context& cx, const Term& term, const Term& other, const L
   return {weave::squeeze(cx, term.tensor, places(term.labels, dropped)), filter(term.labels, dropped, false)};
 }
 
+/// A dynamic size may be 1, and then broadcasts against the other term's.
+Term spread_to(Context& cx, const Term& term, const Term& other) {
+  Sizes shape;
+  for (const std::int64_t label : term.labels) {
+    const SymInt own = sizes(term, {label})[0];
+    const SymInt common = has(other.labels, label) ? broadcast(own, sizes(other, {label})[0]) : own;
+    shape.push_back(common.same_as(own) ? 1 : common);
+  }
+  const bool stays = std::ranges::all_of(shape, [](SymInt size) { return size.is(1); });
+  return stays ? term : Term{weave::expand(cx, term.tensor, shape), term.labels};
+}
+
 // Two terms
 
 /// The part that each label plays in a product of two terms.
@@ -211,6 +223,8 @@ Value multiply(Context& cx, Term a, Term b, const Labels& output, Product genera
   a.tensor = cx.cast(a.tensor, dtype);
   b.tensor = cx.cast(b.tensor, dtype);
   if (filter(a.labels, output, false).empty()) return by_broadcasting(cx, a, b, output);
+  a = spread_to(cx, a, b);
+  b = spread_to(cx, b, a);
   if (is_plain_matmul(a, b, output)) return by_matmul(cx, a, b, output);
   if (is_plain_matmul(b, a, output)) return by_matmul(cx, b, a, output);
   return general(cx, a, b, output);

@@ -267,7 +267,7 @@ void add_questions(Pack& pack) {
   pack.op("prim::dtype(Tensor a) -> int").rule(since(9), [](Context& cx, const Arg& a) {
     return dtype_number(cx, a.type().dtype);
   });
-  pack.op("prim::data(Tensor(a) a) -> Tensor(a)").rule(since(9), as("aten::alias")).inverse("weave::undo_alias");
+  pack.op("prim::data(Tensor(a) a) -> Tensor(a)").rule(since(9), as("aten::alias")).inverse("weave::undo_reshape");
   pack.op("aten::cpu(Tensor(a) self) -> Tensor(b|a)").rule(since(9), as("aten::alias")).inverse("weave::undo_alias");
   // The program is taken to run on the CPU, without gradients.
   answer("prim::device(Tensor a) -> Device", "cpu");

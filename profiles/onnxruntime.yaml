@@ -20,6 +20,8 @@ deny:
   - ScatterND T=f16,bf16 reduction!=none: it fails at run time
   - ScatterElements T=bool reduction=max,min: it fails at run time
   - ScatterND T=bool reduction=max,min: it fails at run time
+  - Attention Q=data-dependent: it fails on an empty tensor
+  - Attention K=data-dependent: it fails on an empty tensor
   # The rest is written by scripts/onnxruntime_profile.py.
   - Abs opset=13-26 T=bf16
   - Acos opset=9-21 T=f64

@@ -4,6 +4,7 @@ version: "0.23"
 tested: true
 extends: onnxruntime
 opsets: 9-18
+workarounds: [integer-square, max-pool-nan, norm-variance, sigmoid-tail, unsound-fusions]
 deny:
   - CumSum T=i64: it fails on the result of a Cast
   - Mod T=f16,f32,f64: it is wrong for some operands

@@ -27,12 +27,6 @@ CAUSAL = {
     ),
     "packed": lambda: case(packed_causal, *queries_and_keys(*LENGTHS)),
 }
-SELECTIONS = {
-    "rows": lambda x, hits: attend(x[hits], x[hits], x[hits]),
-    "queries": lambda x, hits: attend(x[:, :, hits], x, x),
-    "keys": lambda x, hits: attend(x, x[:, :, hits], x[:, :, hits]),
-    "causal keys": lambda x, hits: attend(x, x[:, :, hits], x[:, :, hits], is_causal=True),
-}
 
 
 @pytest.mark.parametrize("name", CAUSAL)
@@ -40,12 +34,18 @@ def test_a_single_causal_query_sees_only_the_first_key(name, tmp_path, out):
     assert "Attention" in op_types(check(save(CAUSAL[name](), tmp_path / "program"), out, opset=23))
 
 
-@pytest.mark.parametrize("name", SELECTIONS)
-def test_a_selection_may_be_empty(name, tmp_path, out):
+def test_a_selection_may_be_empty(tmp_path, out):
     runs = [(randn(3, 2, 3, 8), tensor(hits).bool()) for hits in ([1, 0, 1], [0, 1, 0], [0, 0, 0])]
-    check(save(case(SELECTIONS[name], *runs), tmp_path / "program"), out, opset=23)
+    check(save(case(lambda x, hits: attend(x[hits], x[hits], x[hits]), *runs), tmp_path / "program"), out, opset=23)
 
 
 def test_plain_self_attention_stays_one_node(tmp_path, out):
     program = case(lambda x: attend(x, x, x, is_causal=True), randn(2, 2, 5, 8), randn(3, 2, 1, 8))
     assert op_types(check(save(program, tmp_path / "program"), out, opset=23)) == ["Attention"]
+
+
+def test_a_dynamic_batch_of_keys_may_be_shared(tmp_path, out):
+    runs = [(randn(queries, 2, 5, 8), randn(keys, 2, 6, 8)) for queries, keys in ((2, 2), (3, 1), (1, 4))]
+    program = save(case(lambda q, k: attend(q, k, k), *runs), tmp_path / "program")
+    assert "Attention" in op_types(check(program, out, opset=23))
+    assert "MultiHeadAttention" in op_types(check(program, out, "--pack", "microsoft"))

@@ -37,7 +37,7 @@ def test_the_c_headers_only_grow(name):
 
 def test_the_pack(out):
     flags = "--plugin-dir", pack("frozen"), "--pack", "frozen", "--profile", "frozen"
-    assert op_types(check(sample("conv_bn"), out, *flags, opset=13)) == ["Conv", "Max"]
+    assert op_types(check(sample("conv_bn"), out, *flags, "--runtime-checks=false", opset=13)) == ["Conv", "Max"]
 
 
 def test_the_host(out):

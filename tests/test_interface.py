@@ -141,7 +141,7 @@ def test_a_name_or_size_that_the_model_lacks(out, flags, message):
 @pytest.mark.parametrize("opset", [9, 18])
 def test_float16(out, opset):
     arrays = np.load(sample("conv_bn").with_suffix(".npz"))
-    model = export(sample("conv_bn"), out, "--float16", "--opset", opset)
+    model = export(sample("conv_bn"), out, "--float16", "--opset", opset, "--runtime-checks=false")
     assert dtypes([*model.graph.input, *model.graph.output]) == [HALF, HALF]
     assert {weight.data_type for weight in model.graph.initializer} == {HALF}
     assert "Cast" not in op_types(model)
@@ -151,7 +151,9 @@ def test_float16(out, opset):
 
 @pytest.mark.parametrize("kept", ["Conv", "conv"])
 def test_float16_keeps_operators_modules_and_ports(out, kept):
-    model = export(sample("conv_bn"), out, "--float16", "--keep-float32", kept, "--keep-float32", "x")
+    model = export(
+        sample("conv_bn"), out, "--float16", "--keep-float32", kept, "--keep-float32", "x", "--runtime-checks=false"
+    )
     assert dtypes([*model.graph.input, *model.graph.output]) == [FLOAT, HALF]
     assert op_types(model) == ["Conv", "Cast", "Relu"]
 

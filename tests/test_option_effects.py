@@ -98,9 +98,7 @@ def test_copies_of_outputs_are_counted_and_checked(tmp_path, out, flags):
     ],
 )
 def test_an_output_without_a_type_is_refused(tmp_path, out, body, cause):
-    module = torch.jit.ScriptModule()
-    module.define(f"def forward(self, x):\n    {body}\n")
-    module.save(tmp_path / "m.pt")
+    torch.jit.CompilationUnit(f"def forward(x):\n    {body}\n").forward.save(str(tmp_path / "m.pt"))
     said = run("export", tmp_path / "m.pt", "-o", out, "--shape=x=n,4", "--dtype=x=f32", status=1).stderr
     assert any(word in said for word in cause.split("|")) and not out.exists()
 

@@ -105,7 +105,7 @@ def normalized(layer, weight, gain, mean, variance):
 @pytest.mark.parametrize("kind", [nn.Conv1d, nn.ConvTranspose1d, nn.Linear])
 @pytest.mark.parametrize(
     ("weight", "gain", "mean", "variance", "value"),
-    [(300, 1, 0, 1e-6, 1e-3), (1e-3, 0.01, 0, 6e4, 1e4), (1, 1, 200, 0.013, 100)],
+    [(300, 1, 0, 1e-6, 1e-3), (1e-3, 0.01, 0, 6e4, 1e4), (1, 1, 200, 0.013, 101)],
     ids=["overflow", "underflow", "cancellation"],
 )
 def test_a_half_batch_norm_is_not_folded_out_of_range(tmp_path, kind, weight, gain, mean, variance, value):

@@ -84,7 +84,7 @@ def test_sizes_take_their_names_from_an_extra_file(tmp_path, out):
     with zipfile.ZipFile(program, "a") as archive:
         archive.writestr("m/extra/opweave.json", json.dumps({"dim_names": {symbol: "batch"}}))
     graph = exported(program, out)
-    assert (dims(graph.input[0]), dims(graph.output[0])) == (["batch", 2], ["2*batch + 1", 2])
+    assert (dims(graph.input[0]), dims(graph.output[0])) == (["batch", 2], ["2*batch + min(batch, 1)", 2])
 
 
 class EvenOnly(torch.nn.Module):
@@ -95,7 +95,7 @@ class EvenOnly(torch.nn.Module):
 def test_assumptions_are_shown_but_shared_sizes_are_not(tmp_path, out):
     args, shapes = (torch.ones(4), torch.ones(4)), ({0: Dim.AUTO}, {0: Dim.AUTO})
     message = run("export", saved(tmp_path / "m.pt2", EvenOnly(), args, dynamic_shapes=shapes), "-o", out).stderr
-    assert ".shape[0] % 2) == 0" in message
+    assert "x_dim0%2 == 0" in message and "y_dim0%2 == 0" in message
     assert "] == " not in message
 
 

@@ -39,7 +39,9 @@ def compare(function, path, shapes):
 
 
 def pooled_and_convolved(x):
-    return F.conv1d(F.max_pool1d(x[:, None], 2, 3, ceil_mode=True), torch.ones(1, 1, 2), stride=2).flatten(1)
+    return F.conv1d(
+        F.max_pool2d(x[:, None, None], (1, 2), 3, ceil_mode=True)[:, 0], torch.ones(1, 1, 2), stride=2
+    ).flatten(1)
 
 
 RIGHT_EVERYWHERE = {
@@ -48,6 +50,7 @@ RIGHT_EVERYWHERE = {
     "the last few": (lambda x: x[:, -16:].mean(1), "2x8", "2x40", "2x1"),
     "broadcasting": (lambda x, y: x + y, "4x3 4x3", "4x3 1x3", "1x3 5x1"),
     "broadcast for a loss": (lambda x, y: torch.sub(*torch.broadcast_tensors(x, y)), "4x3 4x3", "4x3 1x3"),
+    "einsum": (lambda x, y: torch.einsum("ij,jk->ik", x, y), "2x3 3x4", "2x1 3x4", "2x3 1x4"),
     "windows": (pooled_and_convolved, "2x20", "2x21", "3x22", "1x7"),
     "a scale factor": (lambda x: F.interpolate(x[None], scale_factor=0.3).sum(1), "2x20", "2x4", "3x41"),
     "a size from a float": (lambda x: x[:, : torch.sym_int(x.size(1) * 0.3)] + 1, "2x20", "2x2", "2x4", "3x41"),
@@ -89,8 +92,7 @@ CONDITIONAL = {
     "a branch": (lambda x: x.flip(1) if x.size(1) > 100 else -x, "2x8", "3x100", "2x101"),
     "parity": (lambda x: x + 1 if x.size(0) % 2 else x - 1, "4", "6", "5"),
     "a branch on two sizes": (lambda x: x + 1 if x.size(0) < x.size(1) else x - 1, "2x8", "5x6", "6x6"),
-    "a short example's slice": (mean_of_a_slice, "2x8", "2x16", "2x17"),
-    "a long example's slice": (mean_of_a_slice, "2x20", "2x16", "2x15"),
+    "a size of merged axes": (lambda x, y: (x + y).reshape(y.size(0), -1), "4x2 4x2", "3x2 3x2", "4x2 1x2"),
     "an operator that returns its input": (original_after_broadcasting, "4 4", "5 5", "5 1"),
     "a copy": (written_after_a_copy, "4x3", "2x5", "1x3"),
 }
@@ -107,6 +109,16 @@ def test_a_model_checks_its_conditions(how, name, out):
     compare(function, out, inside)
     with pytest.raises(Exception, match="valid only where"):
         compare(function, out, outside)
+
+
+@pytest.mark.parametrize(("example", "outside"), [("2x8", "2x17"), ("2x20", "2x15")])
+def test_the_size_of_a_slice_is_exact_only_in_a_live_capture(example, outside, out):
+    export("saved", mean_of_a_slice, example, out)
+    compare(mean_of_a_slice, out, "3x16")
+    with pytest.raises(Exception, match="valid only where"):
+        compare(mean_of_a_slice, out, outside)
+    assert export("live", mean_of_a_slice, example, out) == ([], [])
+    compare(mean_of_a_slice, out, outside)
 
 
 def test_checks_can_be_left_out(out):

@@ -25,7 +25,9 @@ def test_sizes_that_pytorch_proved_equal_share_a_name(tmp_path, out):
     n = Dim("n", max=50)
     runs = [(torch.randn(k, 3), torch.randn(k), torch.randn(2 * k + 1)) for k in (3, 5)]
     program = Case(
-        Fn(lambda x, y, z: (x.sum(1) + y, z + 1, torch.cat([y, y]))), runs, (({0: n}, {0: n}, {0: 2 * n + 1}),)
+        Fn(lambda x, y, z: (torch.cat([x, y[:, None]], 1).sum(1), z + 1, torch.cat([y, y]))),
+        runs,
+        (({0: n}, {0: n}, {0: 2 * n + 1}),),
     )
     graph = check(save(program, tmp_path / "equal"), out).graph
     names = [[value.type.tensor_type.shape.dim[0].dim_param for value in side] for side in (graph.input, graph.output)]

@@ -114,6 +114,7 @@ READ = {
     ),
     "no IsNaN": ("horizon", lambda op, *_: op in ("IsNaN", "Xor", "Mod"), lambda x: (x.argmax(1), x >= 0.5), X),
     "conv1d": ("horizon", lambda op, _, rank: op == "Conv" and rank == 3, nn.Conv1d(4, 4, 3), IMAGE[:, :, 0]),
+    "cumsum": ("horizon", lambda op, dtype, _: op == "CumSum" and dtype == INT64, lambda i: i.cumsum(1), INTS),
     "argmax": ("windows-ml", lambda op, dtype, _: op == "ArgMax" and dtype == INT64, lambda i: i.argmax(1), INTS),
 }  # fmt: skip
 
@@ -126,14 +127,7 @@ def test_only_what_the_documents_allow(name, tmp_path):
     exported.check(*inputs)
 
 
-@pytest.mark.parametrize(
-    ("profile", "function", "example", "cause"),
-    [
-        ("tensorrt", lambda x: ((x.double() + 1e9) - 1e9).float(), X, "f64"),
-        ("horizon", lambda i: i.cumsum(1), INTS, "i64"),
-    ],
-)
-def test_refused_where_the_toolchain_has_no_right_form(profile, function, example, cause, tmp_path, out):
-    Exported(tmp_path, function, example)
-    assert cause in run("export", tmp_path / "program.pt2", "-o", out, "--profile", profile, status=1).stderr
+def test_tensorrt_refuses_float64(tmp_path, out):
+    Exported(tmp_path, lambda x: ((x.double() + 1e9) - 1e9).float(), X)
+    assert "f64" in run("export", tmp_path / "program.pt2", "-o", out, "--profile", "tensorrt", status=1).stderr
     assert not out.exists()

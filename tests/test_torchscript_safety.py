@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from helpers import run
+from yardstick.case import Fn
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -63,7 +64,7 @@ def test_a_damaged_or_short_weight_is_refused(tmp_path, out):
     with zipfile.ZipFile(tmp_path / "short.pt", "w") as short, zipfile.ZipFile(path) as whole:
         for member in whole.infolist():
             short.writestr(member.filename, whole.read(member)[: 4096 if member.file_size == 4 * 64 * 64 else None])
-    assert "bad-input" in run("export", tmp_path / "short.pt", "-o", out, status=1).stderr
+    assert "4096 of its 16384 bytes" in run("export", tmp_path / "short.pt", "-o", out, status=1).stderr
     path.write_bytes(path.read_bytes().replace(layer.weight.detach().numpy().tobytes()[:4096], bytes(4096)))
     assert "checksum" in run("export", path, "-o", out, status=1).stderr
     assert not out.exists()
@@ -138,14 +139,14 @@ def test_a_raise_becomes_a_check(export, out):
     "function", [lambda x: x.sum(0) / len(x), lambda x: x[len(x) - 1], lambda x: x.reshape(len(x), -1).sum(1)]
 )
 def test_a_traced_number_is_not_taken_to_other_sizes(function, export, out):
-    export(torch.jit.trace(function, X), "--shape", "0=b,3")
+    export(torch.jit.trace(Fn(function), X), "--shape", "0=b,3")
     assert answer(out, X)[0].tolist() == function(X).tolist()
     with pytest.raises(Exception, match="valid only where b == 2"):
         answer(out, torch.ones(6, 3))
 
 
 def test_a_traced_size_follows_the_input(export, out):
-    export(torch.jit.trace(lambda x: x.sum(0) / x.size(0), X), "--shape", "0=b,3")
+    export(torch.jit.trace(Fn(lambda x: x.sum(0) / x.size(0)), X), "--shape", "0=b,3")
     assert answer(out, torch.ones(6, 3))[0].tolist() == [1, 1, 1]
 
 
@@ -197,6 +198,6 @@ def test_nested_loops_are_not_written_out(export, out):
 
 def test_thousands_of_conditional_writes(export, out):
     lines = [f"    if bool(x[0, 0] > {i}):\n        y[0, {i % 3}] += 1" for i in range(4000)]
-    unit = torch.jit.CompilationUnit("\n".join(["def forward(x):\n    y = x.clone()", *lines, "    return y"]))
+    unit = torch.jit.CompilationUnit("\n".join(["def forward(x):\n    y = x.clone()", *lines, "    return y\n"]))
     export(unit.forward, *ROWS)
     assert [node.op_type for node in onnx.load(out).graph.node].count("If") == 4000

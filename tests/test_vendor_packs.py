@@ -24,7 +24,7 @@ def installation(tmp_path_factory):
     ("example", "operators", "says"),
     [
         ("1_new_rule", ["Gemm", "Mul", "Mul", "Sigmoid", "Sub"], "too coarsely"),
-        ("2_redirect", ["Cast", "Gemm", "Mul", "QuickGelu", "Sigmoid"], "quick_gelu"),
+        ("2_redirect", ["Cast", "Concat", "Gemm", "Mul", "QuickGelu", "Sigmoid"], "quick_gelu"),
         ("3_own_domain", ["Gemm", "RunningMedian", "RunningMedian", "Sub"], "onnxruntime matches PyTorch"),
         ("4_application", [], "opsets 11 and 20 agree on 8 values"),
     ],
@@ -49,7 +49,9 @@ def test_tutorial(example, operators, says, installation, tmp_path):
 
 
 def test_a_pack_in_c_with_a_shorter_table(out):
-    model = check(sample("conv_bn"), out, "--plugin-dir", pack("plain_c"), "--pack", "plain_c")
+    model = check(
+        sample("conv_bn"), out, "--plugin-dir", pack("plain_c"), "--pack", "plain_c", "--runtime-checks=false"
+    )
     assert op_types(model) == ["Conv", "Max"]
 
 
@@ -66,7 +68,8 @@ def test_a_pack_from_the_system_compiler(installation, out, tmp_path):
     )
     command = [compiler, "-std=c++20", "-shared", "-fPIC", "-I", installation / "include", source]
     subprocess.run([*command, "-o", tmp_path / "other.so"], check=True, env={"PATH": os.defpath})
-    assert op_types(check(sample("conv_bn"), out, "--plugin-dir", tmp_path, "--pack", "other")) == ["Conv", "Clip"]
+    flags = "--plugin-dir", tmp_path, "--pack", "other", "--runtime-checks=false"
+    assert op_types(check(sample("conv_bn"), out, *flags)) == ["Conv", "Clip"]
 
 
 @pytest.mark.parametrize(

@@ -112,12 +112,13 @@ def norm(x):
     return F.layer_norm(x, x.shape[-1:], torch.full(x.shape[-1:], 2.0), torch.ones(x.shape[-1:]))
 
 
+FILTER_BANK = torch.eye(64)
 FAR_FROM_ZERO = {
     "input": norm,
     "sum of inputs": lambda x: norm(x + x.flip(0)),
-    "logarithm": lambda x: norm((x.abs() + 1).log() * 100),
+    "logarithm": lambda x: norm(x + (x.abs() + 1).log()),
     "two axes": lambda x: F.layer_norm(x, (8, 64)),
-    "filter bank": lambda x: norm(x @ torch.eye(64)),
+    "filter bank": lambda x: norm(x @ FILTER_BANK),
     "large bias": lambda x: norm(F.linear(x * 0, WIDE, torch.arange(8.0) + 1000)),
     "along time": lambda x: norm(F.conv1d(x, torch.eye(8)[..., None] - torch.eye(8).roll(1, 0)[..., None] * 2)),
     "groups": lambda x: F.group_norm(x, 2),

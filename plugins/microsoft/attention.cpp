@@ -126,6 +126,13 @@ Value multi_head_attention(Context& cx, Value query, Value key, Value value, con
 
 Value attention(Context& cx, Value query, Value key, Value value, std::optional<Value> mask, double dropout,
                 bool causal, std::optional<double> scale, bool grouped) {
+  // Dynamic batches may differ by broadcasting, which the kernels do not do.
+  if (query.rank() == 4 && key.rank() == 4 && value.rank() == 4) {
+    const SymInt batch = broadcast(broadcast(query.size(0), key.size(0)), value.size(0));
+    for (Value* x : {&query, &key, &value}) {
+      if (!x->size(0).is(1) && !x->size(0).same_as(batch)) *x = weave::expand(cx, *x, {batch, 1, 1, 1});
+    }
+  }
   require_plain_heads(query, key, value, scale);
   if (dropout > 0) decline("the kernel has no dropout");
   if (mask && causal) decline("takes a mask or is causal");

@@ -40,7 +40,7 @@ TEST(Embedding, MemoryGivesTheBytesThatAFileDoes) {
 }
 
 TEST(Embedding, RulesAreAddedRemovedAndSwitchedOff) {
-  Exporter exporter = make_exporter();
+  Exporter exporter = make_exporter({.runtime_checks = false});
   ASSERT_FALSE(exporter.add(make_pack("mine", [](Pack& pack) {
     pack.rule("aten::relu", since(9), [](Context& cx, Value x) { return cx.op("Max", {x, 0}); });
   })));

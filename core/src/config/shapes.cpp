@@ -46,7 +46,7 @@ bool is_name(std::string_view size) {
   if (std::ranges::none_of(size, is_letter) || size.find_first_of("=;\"'`{}\n") != nowhere) return false;
   if (!paired('(', ')') || !paired('[', ']') || std::string_view("+-.").find(size[0]) != nowhere) return false;
   const std::size_t after_number = size.find_first_not_of("0123456789 ");
-  return after_number == 0 || std::string_view("*+-/").find(size[after_number]) != nowhere;
+  return after_number == 0 || std::string_view("*+-/_").find(size[after_number]) != nowhere;
 }
 
 std::string parse_size(std::string_view size, std::string_view input) {

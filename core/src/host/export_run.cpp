@@ -69,7 +69,7 @@ std::vector<UsedFile> files_read(const Exporter::State& exporter, const fs::path
       {model, "the input"}, {config.file, "the config"}, {config.verify_data, "the data of --verify-data"}};
   // A profile that has a mistake is not loaded, and so lists no files.
   if (config.profile.find_first_of("./") != std::string::npos) files.push_back({config.profile, "the profile"});
-  for (const fs::path& file : std::vector<fs::path>()) files.push_back({file, "the profile"});
+  for (const fs::path& file : exporter.profile.files) files.push_back({file, "the profile"});
   for (const auto& plugin : exporter.catalog.plugins) files.push_back({plugin->path, "a plugin"});
   return files;
 }
@@ -182,6 +182,7 @@ class ExportRun {
     }
     if (conversion.ok()) {
       describe_model(lowered, report_);
+      report_.conditions = lowered.conditions;
       warn_of_unused_rules(exporter_, result_.program, lowered);
     } else {
       advise(exporter_, result_.program, conversion);

@@ -87,14 +87,21 @@ std::vector<bool> read_outside(const Program& program, const Steps& steps, std::
   return read;
 }
 
+/// An in-place operator need not be declared: its namespace's trait then names its functional form.
+bool may_write(const SourceNode& node, const Registry& registry) {
+  if (const Record* record = registry.declared(node.op); record != nullptr && record->name == node.op)
+    return registry.schema(*record).writes();
+  return registry.entry(registry.find(node.op.substr(0, node.op.find("::") + 2)), OPW_ENTRY_TWIN) != nullptr;
+}
+
 /// The first argument, if the node's result is that very tensor: as it was, or changed in place.
 std::optional<SourceId> tensor_passed_on(const Program& program, const SourceNode& node, const Registry& registry) {
   const Record* record = registry.declared(node.op);
   const std::vector<SourceId> results = results_of(node);
-  if (record == nullptr || results.size() != 1 || node.arguments.empty()) return std::nullopt;
-  const Schema& schema = registry.schema(*record);
-  const bool may_alias = registry.entry(record, OPW_ENTRY_ALIASES) != nullptr ||
-                         (!schema.parameters.empty() && schema.parameters.front().alias != Parameter::Alias::none);
+  if (results.size() != 1 || node.arguments.empty()) return std::nullopt;
+  const bool may_alias = may_write(node, registry) ||
+                         (record != nullptr &&
+                          (registry.entry(record, OPW_ENTRY_ALIASES) != nullptr || registry.schema(*record).is_view()));
   const Datum& first = node.arguments.front().value;
   if (!may_alias || first.kind != OPW_SOURCE) return std::nullopt;
   const RecordedType& from = program.values[id_of(first)].type;
@@ -144,9 +151,7 @@ std::vector<Tap> results_of_module(const Program& program, const Steps& steps, c
   if (!last) return {};
   const auto is_input = [&](const Tap& tap) { return renamed[tap.value]; };
   // A module that ends by writing into its input, perhaps through a view, returns that input.
-  const SourceNode& final_node = steps[last->after].node();
-  const Record* record = registry.declared(final_node.op);
-  const bool writes = record != nullptr && registry.schema(*record).writes();
+  const bool writes = may_write(steps[last->after].node(), registry);
   if (!is_input(*last) && !(writes && std::ranges::all_of(taps, is_input))) std::erase_if(taps, is_input);
   return taps.empty() ? std::vector{*last} : taps;
 }

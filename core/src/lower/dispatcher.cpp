@@ -144,11 +144,12 @@ Datum Dispatcher::run_rule(const Record& record, const Entry& rule, std::vector<
   Arena& arena = *program.arena;
   require_defaults(rule, schema, arguments);
   if (direct && node != nullptr) supply_default_dtype(program, *node, schema, arguments);
+  const bool in_float32 = registry.entry(&record, OPW_ENTRY_COMPUTES_IN_FLOAT32) != nullptr;
   DType narrow = undefined;
   if (const Entry* trait = registry.entry(&record, OPW_ENTRY_PROMOTION)) {
-    narrow = promote_arguments(builder, arena, *trait, schema, arguments, default_dtype_);
+    narrow = promote_arguments(builder, arena, *trait, schema, arguments, default_dtype_, in_float32);
   }
-  if (narrow == undefined && registry.entry(&record, OPW_ENTRY_COMPUTES_IN_FLOAT32) != nullptr) {
+  if (narrow == undefined && in_float32) {
     narrow = widen_arguments(builder, arena, schema, arguments);
   }
   const Datum result = RuleContext(*this, rule, direct).run(rule, arguments);

@@ -127,10 +127,11 @@ void supply_default_dtype(const Program& program, const SourceNode& node, const 
 }
 
 DType promote_arguments(Builder& builder, Arena& arena, const Entry& trait, const Schema& schema,
-                        std::vector<Datum>& arguments, DType default_dtype) {
+                        std::vector<Datum>& arguments, DType default_dtype, bool in_float32) {
   std::vector<Datum*> operands;
   ResultType common(default_dtype);
   bool escapes = false;
+  bool has_fraction = false;
   for (const std::string_view name : split(trait.text, " ,")) {
     const std::optional<std::size_t> index = schema.index_of(name);
     if (!index) throw blame(trait, cat("it promotes '", name, "', which its schema lacks"));
@@ -138,12 +139,15 @@ DType promote_arguments(Builder& builder, Arena& arena, const Entry& trait, cons
     for_each_leaf(arguments[*index], [&](const Datum& leaf) {
       common.add(builder, leaf);
       escapes = escapes || escapes_float16(leaf);
+      has_fraction = has_fraction || leaf.kind == OPW_FLOAT;
     });
   }
   DType dtype = common.dtype();
   if (dtype == undefined) return undefined;
   if (trait.number == OPW_PROMOTE_FLOATING && !is_floating(dtype)) dtype = default_dtype;
-  const bool widens = dtype == f16 && escapes && trait.number != OPW_PROMOTE_COMMON;
+  // An operator that computes in float32 anyway gets a number as it is, and not rounded to 16 bits.
+  const bool widens = ((dtype == f16 && escapes) || (is_half(dtype) && in_float32 && has_fraction)) &&
+                      trait.number != OPW_PROMOTE_COMMON;
   for (Datum* operand : operands) {
     *operand =
         arena.map(*operand, [&](const Datum& leaf) { return in_dtype(builder, arena, leaf, widens ? f32 : dtype); });

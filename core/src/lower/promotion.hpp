@@ -18,7 +18,7 @@ void supply_default_dtype(const Program& program, const SourceNode& node, const 
 /// Turns the arguments that `trait` names into tensors of one dtype. Returns the 16-bit dtype that float32 results must
 /// be narrowed to, if it had to widen them; otherwise undefined.
 DType promote_arguments(Builder& builder, Arena& arena, const Entry& trait, const Schema& schema,
-                        std::vector<Datum>& arguments, DType default_dtype);
+                        std::vector<Datum>& arguments, DType default_dtype, bool in_float32);
 
 /// Turns 16-bit floats into float32. Returns the dtype to narrow the results to, or undefined.
 DType widen_arguments(Builder& builder, Arena& arena, const Schema& schema, std::vector<Datum>& arguments);

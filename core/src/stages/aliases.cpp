@@ -60,6 +60,7 @@ void Aliases::define_view(SourceId id, SourceId base, View view) {
   tensor.root = tensors_[parent].root;
   tensor.invertible = tensors_[parent].invertible && !view.inverse.empty();
   tensor.unchecked = view.by_strides;
+  if (view.is_base()) tensors_[parent].identical.push_back(tensors_.size() - 1);
   tensor.view = std::move(view);
   tensor.version = tensors_[tensor.root].version;
 }
@@ -80,10 +81,17 @@ void Aliases::rename(SourceId id, const Datum& same) {
 }
 
 void Aliases::redirect(SourceId id, SourceId other) {
-  const std::size_t from = tensor_of(id);
+  std::size_t from = tensor_of(id);
+  while (tensors_[from].view && tensors_[from].view->is_base()) from = tensors_[from].base;
   const std::size_t to = tensor_of(other);
   if (tensors_[from].home != nodes_) throw UnclearWrite("it reshapes, inside a subgraph, a tensor from outside it");
-  if (from != to) tensors_[from].successor = to;
+  for (std::vector<std::size_t> same{from}; !same.empty();) {
+    const std::size_t index = same.back();
+    same.pop_back();
+    if (index == to) continue;
+    tensors_[index].successor = to;
+    std::ranges::copy(tensors_[index].identical, std::back_inserter(same));
+  }
 }
 
 SourceId Aliases::new_name() {

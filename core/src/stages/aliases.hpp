@@ -121,6 +121,7 @@ class Aliases {
     std::size_t newest = none;                       ///< of a root: the tensor that holds the last write
     bool behind = false;                             ///< it lacks a write to one of its views
     bool invertible = true;                          ///< each view from here to the root has an inverse
+    std::vector<std::size_t> identical;              ///< the views that are this very tensor in PyTorch
     bool unchecked = false;                          ///< of a view: nothing has relied on `by_strides` yet
   };
 

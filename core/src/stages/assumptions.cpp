@@ -393,7 +393,6 @@ class Analysis {
       const auto is_read = [&](Sym root) { return reads_.reads(root); };
       const auto meets = [&](Sym root) { return reads_.meet(root, size.own); };
       const Formula same = compare(size.own, "==", size.assumed);
-      const bool read = reads_.reads(size.assumed);
       const SampleList unequal = accepted(breaking(same, samples_.around(same)), true);
       const auto is_same = [&](const Condition& condition) {
         return condition.formula == same || condition.formula == compare(size.assumed, "==", size.own);
@@ -404,12 +403,9 @@ class Analysis {
         const bool expected =
             is_declared(size) || std::ranges::any_of(roots, is_read) || std::ranges::any_of(roots, meets);
         size.tie = Condition{same, {}, std::string(from_merge), expected ? Severity::note : Severity::warning};
-      } else if (unequal.empty() || reads_.computes_with(size.assumed)) {
+      } else if (unequal.empty() || reads_.reads(size.assumed)) {
+        // The graph reads a merged size from any one of the inputs, whichever of them the code named.
         size.tie = Condition{same, {}, std::string(from_merge), Severity::note};
-      } else if (const Formula within = make_formula(Op::any, {same, compare(size.own, "==", 1)});
-                 read && !breaking(within, unequal).empty()) {
-        // The graph reads the first input's size for that of the broadcast result.
-        keep(within, from_merge, Severity::note);
       }
     }
   }

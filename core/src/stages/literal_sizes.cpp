@@ -64,27 +64,36 @@ class Search {
   }
 
  private:
-  void note_fixed_sizes(SourceId id) {
+  [[nodiscard]] std::vector<FixedSize> fixed_sizes_of(SourceId id) const {
+    std::vector<FixedSize> sizes;
     const RecordedDims recorded = program_.values[id].type.shape.value_or(RecordedDims{});
     const Dims actual = trial_.shapes[id].value_or(Dims{});
     for (std::size_t axis = 0; axis < recorded.size() && axis < actual.size(); ++axis) {
       const Sym size = recorded[axis].value_or(0);
       // A size of 1 differs only for an empty input, and the number 1 is everywhere.
-      if (size.known() && size.value() > 1 && !actual[axis].known() &&
-          std::ranges::count(fixed_, actual[axis], &FixedSize::actual) == 0)
-        fixed_.push_back({size, actual[axis]});
+      if (size.known() && size.value() > 1 && !actual[axis].known()) sizes.push_back({size, actual[axis]});
+    }
+    return sizes;
+  }
+
+  void note_fixed_sizes(SourceId id) {
+    for (const FixedSize& size : fixed_sizes_of(id)) {
+      if (std::ranges::count(fixed_, size.actual, &FixedSize::actual) == 0) fixed_.push_back(size);
     }
   }
 
   void find_uses(const SourceNode& node) {
     bool is_live = false;
+    bool is_clamped = false;
     Dims given;
     for_each_source(program_.arena->list(node.results), [&](SourceId id) {
       is_live = is_live || live_[id];
+      is_clamped = is_clamped || !fixed_sizes_of(id).empty();
       std::ranges::copy(trial_.shapes[id].value_or(Dims{}), std::back_inserter(given));
     });
     const Record* record = registry_.declared(node.op);
     if (!is_live || record == nullptr) return;
+    const std::string_view code = node.meta("code");
     const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
     for (std::size_t i = 0; i < node.arguments.size(); ++i) {
       const Argument& argument = node.arguments[i];
@@ -94,10 +103,9 @@ class Search {
       const bool is_bound = parameters[position].name == "end";
       for_each_leaf(argument.value, [&](const Datum& leaf) {
         for (const auto& [recorded, actual] : fixed_) {
-          // A second slice with the same limit, as of a mask, is clamped to the same size.
-          if (is_bound && std::ranges::count(given, actual) > 0) continue;
-          if (is_literal(leaf) &&
-              may_come_from(real_value(leaf), static_cast<double>(recorded.value()), node.meta("code")))
+          // A second slice with the same limit, as of a mask, is clamped by its own tensor.
+          if (is_bound && (std::ranges::count(given, actual) > 0 || (is_clamped && !reads_a_size(code)))) continue;
+          if (is_literal(leaf) && may_come_from(real_value(leaf), static_cast<double>(recorded.value()), code))
             found_.push_back({recorded, actual, true, node.location(), from_literal});
         }
       });

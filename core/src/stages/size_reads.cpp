@@ -81,10 +81,6 @@ void SizeReads::walk(const Block& block) {
   }
 }
 
-bool SizeReads::computes_with(Sym size) const {
-  return reads(size) && std::ranges::any_of(uses_.at(size.expr()), &Use::as_number);
-}
-
 Dims SizeReads::shape_of(const Datum& value) const {
   return value.kind == OPW_SOURCE ? trial_.shapes[id_of(value)].value_or(Dims{}) : Dims{};
 }

@@ -27,9 +27,7 @@ class SizeReads {
   /// `trial` is the lowering of `program`, with its shapes.
   SizeReads(const Program& program, const Registry& registry, const Lowered& trial);
 
-  /// Whether the graph uses `size` at all, and whether it computes with it as a number, as in `x / x.size(0)`.
   [[nodiscard]] bool reads(Sym size) const { return uses_.contains(size.expr()); }
-  [[nodiscard]] bool computes_with(Sym size) const;
   /// In the program's order. `merged` gives each input's size as the capture assumed it.
   [[nodiscard]] std::vector<AmbiguousRead> ambiguous(const Bindings& merged) const;
   /// An operator such as broadcast_tensors returns an input that already has the result's shape. The capture then

@@ -34,6 +34,13 @@ bool is_small(const Value& value) {
          });
 }
 
+/// Whether the data decides one of the sizes, as for the rows that a mask selects.
+bool is_data_dependent(const Value& value) {
+  const auto is_from_data = [](Sym symbol) { return as_atom(symbol)->name.empty() && !as_atom(symbol)->not_inferred; };
+  return std::ranges::any_of(value.type.dims.value_or(Dims{}),
+                             [&](Sym size) { return std::ranges::any_of(symbols_in(size), is_from_data); });
+}
+
 bool has_type_variable(const OperatorForm& form, std::string_view name) {
   const auto has_it = [&](const Formal& formal) { return formal.type_variable == name; };
   return std::ranges::any_of(form.inputs, has_it) || std::ranges::any_of(form.outputs, has_it);
@@ -119,6 +126,7 @@ class Test {
     if (state == "broadcast") return !node_.outputs.empty() && value->type.dims != node_.outputs[0]->type.dims;
     if (state == "constant") return value->is_constant();
     if (state == "computed") return !value->is_constant();
+    if (state == "data-dependent") return is_data_dependent(*value);
     if (state == "negative") return holds_negative(value);
     if (state == "scalar") return value->rank() == 0;
     if (state == "small") return is_small(*value);

@@ -31,7 +31,8 @@ struct Denials {
 };
 
 /// What an input or output can be, besides of a dtype.
-inline constexpr std::string_view operand_states = "absent broadcast computed constant negative scalar small";
+inline constexpr std::string_view operand_states =
+    "absent broadcast computed constant data-dependent negative scalar small";
 
 /// "13", "9-12" or "22-".
 struct Span {

@@ -6,7 +6,8 @@
 
 namespace opweave::core {
 
-inline constexpr auto workaround_names = std::to_array<std::string_view>(
-    {"empty-recurrent", "int8-overflow", "max-pool-nan", "norm-variance", "sigmoid-tail", "unsound-fusions"});
+inline constexpr auto workaround_names =
+    std::to_array<std::string_view>({"empty-recurrent", "int8-overflow", "integer-square", "max-pool-nan",
+                                     "norm-variance", "sigmoid-tail", "unsound-fusions"});
 
 }  // namespace opweave::core

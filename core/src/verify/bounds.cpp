@@ -20,6 +20,8 @@ class Bounds {
   explicit Bounds(const Program& program) : program_(program) {}
 
   std::vector<Sym> run() && {
+    for (const Condition& condition : program_.conditions) add_comparisons(condition.formula);
+    for (const Formula& comparison : program_.comparisons) add_comparisons(comparison);
     for (const Block& block : program_.blocks) {
       for (const SourceNode& node : block.nodes) add_literals(node);
     }
@@ -33,6 +35,11 @@ class Bounds {
       if (!bound.known() && bounds_.size() < most_bounds && seen_.insert(bound.expr()).second) bounds_.push_back(bound);
     } catch (const Decline&) {  // NOLINT(bugprone-empty-catch): no input reaches a bound that overflows
     }
+  }
+
+  void add_comparisons(const Formula& formula) {
+    if (formula.compares_sizes()) add(formula.operands[0].size, formula.operands[1].size);
+    for (const Formula& part : formula.operands) add_comparisons(part);
   }
 
   /// The value of an integer, or null.

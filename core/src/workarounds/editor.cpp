@@ -72,6 +72,7 @@ Value* Editor::barrier(Value* value) {
     if (target.check_schema(copy, 1) || target.check_profile(copy)) continue;
     return builder.emit_opaque(std::move(copy), {value->type}).front();
   }
+  if (value->rank() == 0) return along("Squeeze", barrier(along("Unsqueeze", value, {0})), {0});
   throw Decline(cat("it needs Concat, Max, Min or Sum for ", value->type.dtype));
 }
 

@@ -48,6 +48,7 @@ void make_weights_unsigned(Editor& editor);
 void keep_nan_in_max_pools(Editor& editor);
 void center_norms(Editor& editor);
 void compute_tails_exactly(Editor& editor);
+void avoid_integer_squares(Editor& editor);
 void prevent_unsound_fusions(Editor& editor);
 
 }  // namespace opweave::core::workarounds

@@ -31,6 +31,18 @@ bool passes_on(const Node& node) {
   return is_broadcasting(node) || is_reshape(node) || (node.domain.empty() && among(node.op, passing_ops));
 }
 
+/// By id, the values that are made of a Sigmoid's results. In a ratio of two of them, both may be tiny.
+std::vector<bool> made_of_sigmoids(const Model& model) {
+  std::vector<bool> made(model.values.size());
+  for_each_node(model.main(), [&](const Node& node) {
+    const auto is_made = [&](const Value* input) { return input != nullptr && made[input->id]; };
+    if (node.is("Sigmoid") || (passes_on(node) && std::ranges::any_of(node.inputs, is_made))) {
+      if (node.outputs[0] != nullptr) made[node.outputs[0]->id] = true;
+    }
+  });
+  return made;
+}
+
 void expose(const Graph& graph, std::vector<Exposure>& exposures) {
   for (const Node* node : graph.nodes | std::views::reverse) {
     Exposure later = Exposure::none;
@@ -74,6 +86,10 @@ Value* exact_tanh(Editor& editor, Value* x) {
 
 void compute_tails_exactly(Editor& editor) {
   std::vector<Exposure> exposures(editor.model.values.size(), Exposure::none);
+  const std::vector<bool> probabilities = made_of_sigmoids(editor.model);
+  for_each_node(editor.model.main(), [&](const Node& node) {
+    if (node.is("Div") && probabilities[node.inputs[1]->id]) exposures[node.inputs[0]->id] = Exposure::ratio;
+  });
   expose(editor.model.main(), exposures);
   editor.each_node([&](const Node& node) -> Values {
     if (!node.is("Sigmoid") && !node.is("Tanh") && !node.is("Softmax")) return {};

@@ -58,8 +58,9 @@ bool loses_float64(const Node& node, std::size_t input) {
 /// Weights that are scaled in float16 may leave its range.
 bool scales_half_weights(const Node& node, std::size_t input) {
   const Value* value = node.inputs[input];
-  if (value->type.dtype != f16 || made_by(value, "Conv") == nullptr) return false;
-  return node.is("BatchNormalization") || (node.is("Mul") && node.inputs[1 - input]->is_constant());
+  if (value->type.dtype != f16 || value->producer == nullptr || !is_product(*value->producer)) return false;
+  return node.is("BatchNormalization") ||
+         (node.is("Mul") && value->producer->is("Conv") && node.inputs[1 - input]->is_constant());
 }
 
 /// The statistics are folded into the columns of a matrix, even if those are no longer the channels.
@@ -79,12 +80,20 @@ bool becomes_other_norm(const Node& node, std::size_t input) {
   return !plain || (norm->centering != nullptr && subtracted_mean(*norm->centering) == nullptr);
 }
 
+/// Whether the runtime can compute it as it loads the model.
+bool is_foldable(const Value* value, int depth = 4) {
+  if (value == nullptr || value->is_constant()) return true;
+  return depth > 0 && value->producer != nullptr &&
+         std::ranges::all_of(value->producer->inputs,
+                             [&](const Value* input) { return is_foldable(input, depth - 1); });
+}
+
 /// Where only one operand of a product is quantized, the runtime would quantize the other too.
 bool quantizes_other_operand(const Node& node, std::size_t input) {
   if ((!is_product(node) && !node.is("ConvTranspose")) || input > 1) return false;
   const Value* other = node.inputs[1 - input];
   if (dequantizer_of(node.inputs[input]) == nullptr || dequantizer_of(other) != nullptr) return false;
-  if (input == 0) return !node.is("MatMul") && other->is_constant();
+  if (input == 0) return !node.is("MatMul") && is_foldable(other);
   return node.is("MatMul") ||
          (node.is("Gemm") && (node.integer("transB", 0) == 0 || node.inputs[1]->producer->is("Transpose")));
 }
@@ -152,6 +161,17 @@ class VectorProducts {
 };
 
 }  // namespace
+
+/// x * x is -(x * -x), also where it wraps around.
+void avoid_integer_squares(Editor& editor) {
+  editor.each_node([&](const Node& node) -> Values {
+    Value* x = node.input(0);
+    if (!node.is("Mul") || x != node.inputs[1] || !is_integer(x->type.dtype)) return {};
+    Builder& builder = editor.builder;
+    const auto negated = [&](Value* y) { return builder.op("Sub", {editor.number(0, x->type.dtype), y}); };
+    return {negated(builder.op("Mul", {x, negated(x)}))};
+  });
+}
 
 void prevent_unsound_fusions(Editor& editor) {
   VectorProducts products;

@@ -83,14 +83,14 @@ void TracedNumbers::examine(jit::Node& node, const Operation& operation) {
     mark(operation, "weave::traced_reshape", {argument(0), numbers_in(node.input(1))});
   } else if (is_among(op, {"aten::new_zeros", "aten::new_ones", "aten::new_full", "aten::new_empty", "aten::expand",
                            "aten::repeat"})) {
-    mark(operation, "weave::traced_shape", {numbers_in(node.input(1))});
+    mark(operation, "weave::traced_shape", {Arg(numbers_in(node.input(1)))});
   } else if (is_among(op, {"aten::zeros", "aten::ones", "aten::full", "aten::empty", "aten::eye", "aten::rand",
                            "aten::randn"})) {
-    mark(operation, "weave::traced_shape", {numbers_in(node.input(0))});
+    mark(operation, "weave::traced_shape", {Arg(numbers_in(node.input(0)))});
   } else if (op == "aten::arange" || op == "aten::linspace") {
     const auto length = std::ranges::find(operation.arguments, op == "aten::arange" ? "end" : "steps", &Named::name);
     if (length != operation.arguments.end() && length->value.is_literal())
-      mark(operation, "weave::traced_shape", {Args{length->value}});
+      mark(operation, "weave::traced_shape", {Arg(Args{length->value})});
   }
   follow_reductions(node, operation);
 }

@@ -9,18 +9,21 @@ namespace {
 
 constexpr std::int64_t most_sizes = 64;
 
-/// A bound on the absolute value, if no tensor is longer than 2^31. A number from the data may be anything.
+/// A bound on the absolute value, if no tensor is longer than 2^31 or has more than 2^48 elements. A number from the
+/// data may be anything.
 double magnitude_of(Sym size) {
   if (size.known()) return std::abs(static_cast<double>(size.value()));
   double sum = 0;
   for (const auto& [monomial, coefficient] : size.expr()->terms) {
-    double term = std::abs(static_cast<double>(coefficient));
+    double term = 1;
+    bool counts_elements = std::ranges::adjacent_find(monomial) == monomial.end();
     for (const std::uint32_t index : monomial) {
       const Atom& atom = size.expr()->pool->atom(index);
       const double of_symbol = atom.lowest < 0 ? 0x1p63 : std::min(0x1p31, static_cast<double>(atom.highest));
       term *= atom.kind == Atom::Kind::symbol ? of_symbol : std::max(magnitude_of(atom.a), magnitude_of(atom.b));
+      counts_elements = counts_elements && atom.kind == Atom::Kind::symbol && atom.lowest >= 0;
     }
-    sum += term;
+    sum += std::abs(static_cast<double>(coefficient)) * (counts_elements ? std::min(term, 0x1p48) : term);
   }
   return sum;
 }
