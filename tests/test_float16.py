@@ -32,7 +32,7 @@ CASES = {
     "mask of integers": lambda x, m: (x + (1 - m.long()) * -1e9).softmax(1),
     "padded mask": lambda x, m: F.pad(x, (1, 1), value=-1e9).softmax(1),
     "two masks": lambda x, m: (x + (1 - m) * -1e9 + (1 - m.flip(1)) * -1e9).softmax(1),
-    "mask of attention": lambda x, m: attend(x, (1 - m) * -1e9),
+    "mask of attention": lambda x, m: attend(x, (1 - m).triu(1) * -1e9),
     "mask of a maximum": lambda x, m: (x.masked_fill(m == 0, -1e9).amax(1), x.masked_fill(m == 0, -1e9).logsumexp(1)),
     "mask in a branch": lambda x, m: torch.cond(m.sum() > 0, lambda t: t - 1e6, lambda t: t + 1, (x,)).softmax(1),
     "mask in the result": lambda x, m: x.masked_fill(m == 0, -1e9),

@@ -17,7 +17,8 @@ def exported(name, out, opset, *flags, suite="cases.layers"):
 @pytest.mark.parametrize("name", ["spelled_out_layers", "spelled_out_layers_float16"])
 def test_spelled_out_layers_fuse_only_where_they_mean_the_same(name, out):
     assert not FUSED & set(exported(name, out, 22))
-    nodes = exported(name, out, 23)
+    # With a name each, the tables' length could be 1 and broadcast.
+    nodes = exported(name, out, 23, "--shape", "0=batch,2,length,8", "--shape", "2=1,length,4")
     assert nodes.count("RMSNormalization") == 1
     assert nodes.count("RotaryEmbedding") == 1  # the second table's halves differ
 

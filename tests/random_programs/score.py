@@ -24,9 +24,10 @@ KINDS = {
     "silent": "the model gives other values than PyTorch",
     "crash": "the export or the runtime ends abnormally",
     "invalid": "the file does not load, or declares a shape that is false",
-    "failure": "the model fails outside a check, although PyTorch answers and takes the example's branches",
+    "failure": "the model fails outside a check, although PyTorch's own graph gives the right answer",
     "needless": "a check fails, although the branches are the example's and the model without checks is right",
     "unrecorded": "PyTorch's own graph is wrong at this size, and the saved file holds no trace of the cause",
+    "ambiguous": "a check fails where the model would have been right, but other code gives the same saved file",
     "refused": "the export is refused with a message",
     "stopped": "the model fails where it would have been wrong",
     "pass": "the model gives PyTorch's values",
@@ -46,7 +47,8 @@ class Unusable(Exception):
 
 
 class Model:
-    def __init__(self, path):
+    def __init__(self, path, said=""):
+        self.ambiguous = re.findall(f"{CHECK}(.*?): the capture took", said)
         self.graph = onnx.load(path).graph
         outputs = [value.name for value in self.graph.output]
         try:
@@ -87,8 +89,10 @@ def classify(model, unchecked, run, optimized):
         kind = "stopped"
     elif CHECK in verdict.detail:
         kind = "needless" if unchecked().judge(run, optimized).kind == "pass" else "stopped"
+        if kind == "needless" and any(f"{CHECK}{text}'" in verdict.detail for text in model.ambiguous):
+            kind = "ambiguous"
     else:
-        kind = "unrecorded" if run.unrecorded else "failure"
+        kind = "failure" if run.graph_agrees else "stopped"
     notes = [f"at {spelt(run.sizes)}"] + [WITH_OPTIMISER] * optimized + ["on another branch"] * run.diverges
     notes += ["where PyTorch's graph differs too"] * (not run.graph_agrees)
     return Finding(kind, f"{', '.join(notes)}: {one_line(verdict.detail)}")
@@ -115,7 +119,7 @@ def export_file(path, flags, checks):
         if done.returncode:
             outcome = failure(done, out)
             raise Unusable(Finding(outcome.kind, one_line(outcome.detail)))
-        return Model(out)
+        return Model(out, done.stderr)
 
 
 def judge_static(path, program, run):

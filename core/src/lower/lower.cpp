@@ -190,8 +190,8 @@ class Lowering {
            asserts(node);
   }
 
-  /// Whether it states a condition on numbers, or has a block that does. One about a tensor, such as its dtype, would
-  /// only keep dead code alive.
+  /// Whether it states a condition on numbers, or has a block that does. One that is declared for a Tensor, such as
+  /// about its dtype, would only keep dead code alive.
   bool asserts(const SourceNode& node) const {
     bool in_block = false;
     for (const Argument& argument : node.arguments) {
@@ -200,9 +200,12 @@ class Lowering {
       in_block = in_block || std::ranges::any_of(program_.blocks[id_of(argument.value)].nodes, inner);
     }
     if (in_block || !node.results.empty() || node.arguments.empty()) return in_block;
+    const Record* record = registry_.declared(node.op);
+    if (registry_.entry(record, OPW_ENTRY_RULE) == nullptr) return false;
     const Datum& first = node.arguments.front().value;
-    return (first.kind != OPW_SOURCE || program_.values[id_of(first)].type.kind != OPW_TENSOR) &&
-           registry_.entry(registry_.declared(node.op), OPW_ENTRY_RULE) != nullptr;
+    const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
+    return first.kind != OPW_SOURCE || program_.values[id_of(first)].type.kind != OPW_TENSOR ||
+           (!parameters.empty() && parameters.front().kind == Parameter::Kind::any);
   }
 
   std::vector<Datum> lower_block(const Block& block, Data arguments) {

@@ -249,6 +249,9 @@ class Analysis {
 
   /// Whether it only says that two sizes are one, which `decide_merges` deals with.
   [[nodiscard]] bool is_merge(const Formula& guard) const {
+    // An operator that broadcasts raises `a == 1 or a == b` in one piece, and Python code cannot.
+    if (guard.op == Op::any)
+      return std::ranges::any_of(guard.operands, [&](const Formula& part) { return is_merge(part); });
     try {
       return guard.op == Op::equal && replace(guard, merged_) == truth(true);
     } catch (const Decline&) {

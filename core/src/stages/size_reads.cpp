@@ -29,7 +29,7 @@ SizeReads::SizeReads(const Program& program, const Registry& registry, const Low
       trial_(trial),
       live_(live_values(program)),
       uses_by_value_(program.values.size()),
-      use_counts_(program.values.size()) {
+      users_(program.values.size()) {
   for (const ProgramOutput& output : program.outputs) use(output.value, {{nullptr, true, true}});
   walk(program.blocks.front());
 }
@@ -40,7 +40,7 @@ void SizeReads::use(const Datum& datum, const std::vector<Use>& uses) {
       for (const Datum& output : program_.blocks[id_of(leaf)].outputs) use(output, uses);
       walk(program_.blocks[id_of(leaf)]);
     }
-    if (leaf.kind == OPW_SOURCE) ++use_counts_[id_of(leaf)];
+    for (std::size_t i = 0; leaf.kind == OPW_SOURCE && i < uses.size(); ++i) users_[id_of(leaf)].insert(uses[i].node);
     if (leaf.kind != OPW_SOURCE || !is_number(program_.values[id_of(leaf)].type)) return;
     const RecordedType& type = program_.values[id_of(leaf)].type;
     for (Use each : uses) {
@@ -132,9 +132,12 @@ std::vector<AmbiguousRead> SizeReads::rebound_inputs() const {
   for (const SourceNode* node : nodes_) {
     const Data inputs = node->arguments.size() == 1 ? items_of(node->arguments.front().value) : Data();
     const Data results = node->results.size() == 1 ? items_of(node->results.front()) : Data(node->results);
-    // If each result is used once, as by a loss, then the results are what the code means.
-    const auto is_used_once = [&](const Datum& one) { return one.kind == OPW_SOURCE && use_counts_[id_of(one)] == 1; };
-    if (inputs.size() != results.size() || std::ranges::all_of(results, is_used_once)) continue;
+    // If one operator alone takes them all, as a loss does, then the results are what the code means.
+    const auto has_the_one_user = [&](const Datum& one) {
+      return one.kind == OPW_SOURCE && users_[id_of(one)].size() == 1 &&
+             users_[id_of(one)] == users_[id_of(results[0])];
+    };
+    if (inputs.size() != results.size() || std::ranges::all_of(results, has_the_one_user)) continue;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Dims from = shape_of(inputs[i]);
       const Dims to = shape_of(results[i]);

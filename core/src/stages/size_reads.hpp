@@ -54,7 +54,7 @@ class SizeReads {
   std::vector<bool> live_;
   std::vector<const SourceNode*> nodes_;  ///< the live ones with a tensor for a result, last first
   std::vector<std::vector<Use>> uses_by_value_;
-  std::vector<std::size_t> use_counts_;
+  std::vector<std::set<const SourceNode*>> users_;
   std::map<const Expr*, std::vector<Use>> uses_;
 };
 
