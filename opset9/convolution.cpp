@@ -91,6 +91,7 @@ Value conv_transpose_by_conv(Context& cx, Value x, Value weight, Bias bias, cons
 
 Value conv_transpose(Context& cx, Value x, Value weight, Bias bias, const Ints& strides, const Ints& padding,
                      const Ints& output_padding, SymInt groups, const Ints& dilations) {
+  if (weight.dtype() != x.dtype()) decline("the input and the weight differ in dtype");
   const std::int64_t axes = weight.rank() - 2;
   const BatchAxis batch(x, axes);
   return batch.remove(

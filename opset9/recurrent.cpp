@@ -211,22 +211,12 @@ Values through_layers(Context& cx, const Stack& stack, Value x, const State& giv
   return joined({x}, concatenated(cx, lasts));
 }
 
-// Whether this part of the node's own first state is the zeros that PyTorch makes when it is given none.
-bool starts_from_zeros(Context& cx, std::size_t part) {
-  const Arg state = cx.source_argument("hx");
-  const Arg value = state.is_container() ? state[part] : state;
-  const Arg producer = value.kind() == OPW_SOURCE ? cx.about(OPW_ABOUT_PRODUCER, value) : Arg();
-  return !producer.is_none() && producer[0].as<std::string>().starts_with("aten::zeros");
-}
-
 // For nodes that cannot take an empty batch: rows are added before the first layer, and dropped after the last.
 template <class Lower>
 Values with_padded_batch(Context& cx, const Stack& stack, Value x, State given, const Lower& lower) {
   const std::int64_t axis = stack.batch_first ? 0 : 1;
   const Value padded = cx.call("weave::pad_batch", {x, axis});
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    given[i] = starts_from_zeros(cx, i) ? Value() : cx.call("weave::pad_batch", {given[i], 1});
-  }
+  for (Value& part : given) part = cx.call("weave::pad_batch", {part, 1});
   Values results = through_layers(cx, stack, padded, given, lower);
   for (std::size_t i = 0; i < results.size(); ++i) {
     results[i] = cx.call("weave::unpad_batch", {results[i], i == 0 ? axis : 1, x, axis});

@@ -61,7 +61,10 @@ Values chunk(Context& cx, Value x, std::int64_t chunks, std::int64_t dim) {
 Values split_into_sections(Context& cx, Value x, SymInt sections, std::int64_t dim) {
   const std::int64_t count = piece_count(cx, sections);
   Sizes sizes;
-  for (std::int64_t i = 0; i < count; ++i) sizes.push_back((x.size(dim) + (count - 1 - i)) / count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    cx.compares(i, "<", x.size(dim) % count);
+    sizes.push_back((x.size(dim) + (count - 1 - i)) / count);
+  }
   return weave::split(cx, x, dim, sizes);
 }
 

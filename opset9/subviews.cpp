@@ -32,6 +32,7 @@ Value narrow_from_tensor(Context& cx, Value x, std::int64_t dim, Value start, Sy
 }
 
 Value select(Context& cx, Value x, std::int64_t dim, SymInt index) {
+  cx.compares(index, "<", 0);
   const SymInt position = wrap_position(index, x.size(dim));
   if (position.known() || index.lowest() >= 0) return pick(cx, x, dim, cx.tensor(position, i64));
   return take(cx, x, dim, cx.tensor(index, i64));

@@ -18,6 +18,7 @@ from .eager import as_tensors, draw_inputs, function_of, runs_of
 from .grow import draw
 
 PROGRAMS_PER_PROCESS = 50
+ASSERTION = torch.ops.aten._assert_scalar.default
 
 
 def arguments_of(program, function):
@@ -107,7 +108,9 @@ def save(program, stem):
         module = module or captured.module()
         branches = zip(run.branches, runs[0].branches, guarded, strict=False)
         guards = [has_guard for taken, at_example, has_guard in branches if taken != at_example]
-        run.unrecorded = not any(guards) if guards else guards_accept(module, run)
+        # A guard that is deferred to the graph may be lost on the way there.
+        lost = program.deferred and not captured.graph.find_nodes(op="call_function", target=ASSERTION)
+        run.unrecorded = not any(guards) if guards and not lost else guards_accept(module, run)
     with tempfile.NamedTemporaryFile(dir=stem.parent, delete=False) as file:
         pickle.dump((program, runs), file)
     Path(file.name).rename(stem.with_suffix(".pickle"))

@@ -48,7 +48,7 @@ class Unusable(Exception):
 
 class Model:
     def __init__(self, path, said=""):
-        self.ambiguous = re.findall(f"{CHECK}(.*?): the capture took", said)
+        self.ambiguous = re.findall(f"{CHECK}(.*?): the (?:capture took|program was captured with)", said)
         self.graph = onnx.load(path).graph
         outputs = [value.name for value in self.graph.output]
         try:
@@ -89,7 +89,7 @@ def classify(model, unchecked, run, optimized):
         kind = "stopped"
     elif CHECK in verdict.detail:
         kind = "needless" if unchecked().judge(run, optimized).kind == "pass" else "stopped"
-        if kind == "needless" and any(f"{CHECK}{text}'" in verdict.detail for text in model.ambiguous):
+        if kind == "needless" and any(f"{CHECK}{text}" in verdict.detail for text in model.ambiguous):
             kind = "ambiguous"
     else:
         kind = "failure" if run.graph_agrees else "stopped"

@@ -136,14 +136,14 @@ std::optional<Formula> formula_in(const Value* condition) {
 }
 
 void emit_check(Builder& builder, Value* holds, std::string_view text) {
-  Value* index = builder.op("Where", {holds, integer(builder, 0), integer(builder, 1)});
+  Value* index = builder.op("Where", {holds, integer(builder, 0, {1}), integer(builder, 1, {1})});
   // A runtime would fold a constant index as it loads the model, though the subgraph that holds it may never run.
   if (const std::vector<Value*>& inputs = builder.model().main().inputs; index->is_constant() && !inputs.empty()) {
     Value* count = builder.emit_check({.op = "Size", .inputs = {inputs.front()}}, {i64, Dims{}});
     if (count != nullptr) index = builder.op("Add", {count, index});
   }
   const Node gather{.op = "Gather",
-                    .inputs = {integer(builder, 1, {1, 1}), index},
+                    .inputs = {integer(builder, 1, {1}), index},
                     .attributes = {{"axis", std::int64_t{0}}},
                     .name = name_for(text)};
   if (builder.emit_check(gather, {i64, Dims{1}}) == nullptr)
@@ -151,7 +151,8 @@ void emit_check(Builder& builder, Value* holds, std::string_view text) {
 }
 
 Value* emit_size_check(Builder& builder, Value* tensor, std::size_t axis, Sym size, std::string_view text) {
-  if (builder.target().form("", "Split")->inputs.size() < 2) return nullptr;
+  // The node copies its tensor, which costs little only for such as token ids and masks.
+  if (builder.target().form("", "Split")->inputs.size() < 2 || tensor->rank() > 2) return nullptr;
   Type type = tensor->type;
   type.dims.value()[axis] = size;
   return builder.emit_check({.op = "Split",
@@ -162,9 +163,12 @@ Value* emit_size_check(Builder& builder, Value* tensor, std::size_t axis, Sym si
 }
 
 void attach_checks(Builder& builder, std::vector<Value*>& outputs) {
-  std::vector<Value*> passed;
-  for (const Node* node : builder.graph()->nodes) {
-    if (node->checks && node->is("Gather")) passed.push_back(node->outputs.front());
+  // Each check picks its result from that of the one before it, so the last one stands for all.
+  Value* passed = nullptr;
+  for (Node* node : builder.graph()->nodes) {
+    if (!node->checks || !node->is("Gather")) continue;
+    if (passed != nullptr) node->inputs[0] = passed;
+    passed = node->outputs.front();
   }
   auto chosen =
       std::ranges::find_if(outputs, [](const Value* output) { return !output->type.sequence && output->rank() > 0; });
@@ -172,15 +176,13 @@ void attach_checks(Builder& builder, std::vector<Value*>& outputs) {
     chosen = std::ranges::find_if(outputs,
                                   [](const Value* output) { return !output->type.sequence && output->rank() == 0; });
   }
-  if (passed.empty() || chosen == outputs.end()) return;
+  if (passed == nullptr || chosen == outputs.end()) return;
   // Each check gives [1], and expanding to that changes nothing. Where a Gather out of range gives 0, the Expand fails.
   const Builder::Mark mark = builder.mark();
   try {
-    Value* ones = passed.front();
-    for (std::size_t i = 1; i < passed.size(); ++i) ones = builder.op("Mul", {ones, passed[i]});
     const bool scalar = (*chosen)->rank() == 0;
     const Type type = scalar ? Type{(*chosen)->type.dtype, Dims{1}} : (*chosen)->type;
-    if (Value* expanded = builder.emit_check({.op = "Expand", .inputs = {*chosen, ones}}, type)) {
+    if (Value* expanded = builder.emit_check({.op = "Expand", .inputs = {*chosen, passed}}, type)) {
       *chosen = scalar ? builder.op("Reshape", {expanded, builder.tensor_of({})}) : expanded;
       return;
     }

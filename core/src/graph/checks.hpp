@@ -19,7 +19,7 @@ std::optional<Formula> formula_in(const Value* condition);
 void emit_check(Builder& builder, Value* holds, std::string_view text);
 
 /// The same for the condition that a tensor has `size` along `axis`, in one node. Returns the tensor once more, for
-/// later nodes to read; or null if the target has no such node.
+/// later nodes to read; or null if the target has no such node or the tensor may be large.
 Value* emit_size_check(Builder& builder, Value* tensor, std::size_t axis, Sym size, std::string_view text);
 
 /// Makes one of the current graph's `outputs` depend on its checks, since some runtimes drop what no output needs.

@@ -193,6 +193,14 @@ class Analysis {
 
   void keep(const Formula& formula, std::string_view reason, Severity severity, const Location& location = {}) {
     if (formula == truth(true) || std::ranges::count(result_.conditions, formula, &Condition::formula) > 0) return;
+    for (Condition& earlier : result_.conditions) {
+      const bool is_reverse = formula.op == Op::less_or_equal &&
+                              earlier.formula == make_formula(formula.op, {formula.operands[1], formula.operands[0]});
+      if (!is_reverse) continue;
+      earlier.formula = make_formula(Op::equal, formula.operands);
+      earlier.text = earlier.formula.text();
+      return;
+    }
     result_.conditions.push_back({formula, formula.text(), std::string(reason), severity, location});
   }
 

@@ -22,23 +22,22 @@ bool reads_a_size(std::string_view code) {
                              [&](std::string_view word) { return code.find(word) != std::string_view::npos; });
 }
 
-/// Whether the line of code has the number itself, as `y * 3` has.
+/// Whether the line of code has the number itself, as `y * 3` has, and `y.size(3)` has not.
 bool spells(std::string_view code, double number) {
-  static const std::regex numeral(R"(\b\d+(\.\d*)?([eE][-+]?\d+)?)");
+  static const std::regex numeral(R"((size\(|shape\[)-?\d+|\b(\d+(\.\d*)?([eE][-+]?\d+)?))");
   const std::cregex_iterator first(code.data(), code.data() + code.size(), numeral);
   return std::any_of(first, {}, [&](const std::cmatch& match) {
-    return std::strtod(match.str().c_str(), nullptr) == std::abs(number);
+    return match[2].matched && std::strtod(match.str(2).c_str(), nullptr) == std::abs(number);
   });
 }
 
 /// Whether the code may have computed `number` from a size of `size`.
 bool may_come_from(double number, double size, std::string_view code) {
-  const auto is_near = [&](double other) { return std::abs(number - other) <= 1e-12 * other; };
-  const bool is_read = reads_a_size(code);
-  const std::array derived{size - 1, size + 1, size / 2, size * 2, 1 / size, std::sqrt(size), 1 / std::sqrt(size)};
+  constexpr double no_end = 0x1p62;
+  if (std::abs(number) >= no_end) return false;
+  if (reads_a_size(code)) return number == size || !spells(code, number);
   // The line is that of the call if the code stands in a helper function, and there 2 is most often just 2.
-  return ((number == size && (is_read || size > 2)) || (is_read && std::ranges::any_of(derived, is_near))) &&
-         !spells(code, number);
+  return number == size && size > 2 && !spells(code, number);
 }
 
 /// An axis or a layer's setting is a plain `int` in PyTorch's schemas, and a size is a `SymInt` or a `Scalar`.
@@ -70,8 +69,7 @@ class Search {
     const Dims actual = trial_.shapes[id].value_or(Dims{});
     for (std::size_t axis = 0; axis < recorded.size() && axis < actual.size(); ++axis) {
       const Sym size = recorded[axis].value_or(0);
-      // A size of 1 differs only for an empty input, and the number 1 is everywhere.
-      if (size.known() && size.value() > 1 && !actual[axis].known()) sizes.push_back({size, actual[axis]});
+      if (recorded[axis] && size.known() && !actual[axis].known()) sizes.push_back({size, actual[axis]});
     }
     return sizes;
   }
@@ -82,6 +80,10 @@ class Search {
     }
   }
 
+  void append_shape(SourceId id, Dims& sizes) const {
+    std::ranges::copy(trial_.shapes[id].value_or(Dims{}), std::back_inserter(sizes));
+  }
+
   void find_uses(const SourceNode& node) {
     bool is_live = false;
     bool is_clamped = false;
@@ -89,11 +91,15 @@ class Search {
     for_each_source(program_.arena->list(node.results), [&](SourceId id) {
       is_live = is_live || live_[id];
       is_clamped = is_clamped || !fixed_sizes_of(id).empty();
-      std::ranges::copy(trial_.shapes[id].value_or(Dims{}), std::back_inserter(given));
+      append_shape(id, given);
     });
     const Record* record = registry_.declared(node.op);
     if (!is_live || record == nullptr) return;
     const std::string_view code = node.meta("code");
+    Dims taken;
+    for (const Argument& argument : node.arguments) {
+      for_each_source(argument.value, [&](SourceId id) { append_shape(id, taken); });
+    }
     const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
     for (std::size_t i = 0; i < node.arguments.size(); ++i) {
       const Argument& argument = node.arguments[i];
@@ -101,8 +107,12 @@ class Search {
       const std::size_t position = argument.name.empty() ? i : static_cast<std::size_t>(named - parameters.begin());
       if (position >= parameters.size() || !may_be_size(parameters[position])) continue;
       const bool is_bound = parameters[position].name == "end";
+      const bool is_start = parameters[position].name == "start";
       for_each_leaf(argument.value, [&](const Datum& leaf) {
+        if (is_start && same(leaf, int_datum(0))) return;  // as for the colon in x[:, n]
         for (const auto& [recorded, actual] : fixed_) {
+          // The 1 of x[:, :1] differs only for an empty input. That is worth a check only beside the tensor itself.
+          if (recorded == 1 && actual.highest() <= 1 && std::ranges::count(taken, actual) == 0) continue;
           // A second slice with the same limit, as of a mask, is clamped by its own tensor.
           if (is_bound && (std::ranges::count(given, actual) > 0 || (is_clamped && !reads_a_size(code)))) continue;
           if (is_literal(leaf) && may_come_from(real_value(leaf), static_cast<double>(recorded.value()), code))

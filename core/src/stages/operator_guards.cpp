@@ -100,6 +100,11 @@ void OperatorGuards::add_fact(const Formula& formula) {
 void OperatorGuards::add_layout(const Dims& shape, const Dims& strides) {
   if (fixed(shape) && fixed(strides)) return;
   if (!seen_.insert(key_of(-1, shape, strides)).second) return;
+  for (const Sym size : shape) {
+    const Atom* atom = size.known() ? nullptr : as_atom(size);
+    if (atom != nullptr && (atom->kind == Atom::Kind::min || atom->kind == Atom::Kind::max))
+      add_orders(atom->a, atom->b);
+  }
   Dims counts = shape;
   for (auto end = shape.begin(); end != shape.end(); ++end) {
     counts.insert(counts.end(), {product({shape.begin(), end + 1}), product({end, shape.end()})});

@@ -40,6 +40,22 @@ void drop_outputs(Node& node, const Marks& live) {
   }
 }
 
+bool is_zeros(const Value* value) {
+  const Node* node = value->producer;
+  if (node == nullptr) return only_element(value) == 0.0;
+  const bool pads_zeros =
+      node->is("Pad") && real_of(*node, "value", 0) == 0 && (node->input(2) == nullptr || is_zeros(node->inputs[2]));
+  return (pads_zeros || is_reshape(*node) || is_any(*node, {"Expand", "Gather", "Slice"})) && is_zeros(node->inputs[0]);
+}
+
+/// A recurrent layer that is given no state starts from zeros.
+void drop_zero_states(Node& node) {
+  constexpr std::size_t first_state = 5;
+  if (!is_any(node, {"GRU", "LSTM", "RNN"}) || node.inputs.size() > first_state + 2) return;
+  while (node.inputs.back() == nullptr || (node.inputs.size() > first_state && is_zeros(node.inputs.back())))
+    node.inputs.pop_back();
+}
+
 void drop_dead(Graph& graph, Marks& live) {
   mark(graph.outputs, live);
   std::vector<Node*> kept;
@@ -48,6 +64,7 @@ void drop_dead(Graph& graph, Marks& live) {
     if (node.checks) live[node.outputs.front()->id] = true;
     if (!any_marked(node.outputs, live)) continue;
     if (node.outputs.size() > 1) drop_outputs(node, live);
+    drop_zero_states(node);
     for_each_subgraph(node, [&](Graph& inner) { drop_dead(inner, live); });
     mark(node.inputs, live);
     kept.push_back(&node);
