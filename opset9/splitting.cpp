@@ -41,7 +41,7 @@ Values split_evenly(Context& cx, Value x, SymInt size, std::int64_t count, std::
 
 Values split(Context& cx, Value x, SymInt size, std::int64_t dim) {
   if (x.size(dim).is(0)) return {x};
-  const SymInt count = ceil_div(x.size(dim), size);
+  const SymInt count = ceil_div(x.size(dim), max(size, 1));
   cx.compares(count, "==", captured_count(cx, count));
   return split_evenly(cx, x, size, piece_count(cx, max(count, 1)), dim);
 }

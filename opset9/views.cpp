@@ -39,15 +39,35 @@ Value unflatten(Context& cx, Value x, std::int64_t dim, const Sizes& sizes) {
   return weave::reshape(cx, x, shape_with(x, dim, resolve(sizes, x.size(dim))));
 }
 
+/// Those of the dynamic axes among `dims` that were 1 in the capture, as that of x[:, -1:] is.
+Ints squeezed_in_capture(Context& cx, Value x, const Ints& dims) {
+  const Arg results = cx.about(OPW_ABOUT_RESULTS);
+  const bool is_recorded = results.is_container() && results.size() == 1 && !results[0].is_none();
+  const std::optional<Args> shape = is_recorded ? results[0].type().shape : std::nullopt;
+  if (!shape) return {};
+  const auto count =
+      x.rank() - std::ssize(*shape) - std::ranges::count_if(dims, [&](std::int64_t dim) { return x.size(dim).is(1); });
+  if (count <= 0) return {};
+  Ints dynamic = dims;
+  std::erase_if(dynamic, [&](std::int64_t dim) { return x.size(dim).known(); });
+  if (std::ssize(dynamic) > count) std::erase_if(dynamic, [&](std::int64_t dim) { return x.size(dim).highest() > 1; });
+  if (std::ssize(dynamic) != count) decline("cannot tell which dynamic dimensions are 1; name those to squeeze");
+  return dynamic;
+}
+
 Value squeeze_axes(Context& cx, Value x, Ints dims) {
   if (x.rank() == 0) return x;
+  const Ints units = squeezed_in_capture(cx, x, dims);
+  const auto is_dropped = [&](std::int64_t dim) { return x.size(dim).is(1) || std::ranges::count(units, dim) > 0; };
   for (const std::int64_t dim : dims) {
-    if (x.size(dim).known()) continue;
-    cx.require(Arg::tuple({"!=", x.size(dim), 1}),
-               "squeeze would drop dimension " + std::to_string(dim) +
-                   " at a size of 1, and an ONNX tensor has one rank; name the dimensions to squeeze, or use reshape");
+    // Squeeze itself fails on an empty axis.
+    if (x.size(dim).known() || (is_dropped(dim) && x.size(dim).highest() <= 1)) continue;
+    cx.require(
+        Arg::tuple({is_dropped(dim) ? "==" : "!=", x.size(dim), 1}),
+        "squeeze drops dimension " + std::to_string(dim) +
+            " only at a size of 1, and an ONNX tensor has one rank; name the dimensions to squeeze, or use reshape");
   }
-  std::erase_if(dims, [&](std::int64_t dim) { return !x.size(dim).is(1); });
+  std::erase_if(dims, std::not_fn(is_dropped));
   return weave::squeeze(cx, x, dims);
 }
 

@@ -47,6 +47,9 @@ def pooled_and_convolved(x):
 RIGHT_EVERYWHERE = {
     "truncation": (lambda x: x[:, :512] * 2, "2x8", "2x600", "1x1", "0x513"),
     "truncation of a long example": (lambda x, y: x[:, :16] * y[:, :16], "2x20 2x20", "2x5 2x5", "3x40 3x40"),
+    "the last one": (lambda x: x[:, -1:].squeeze(1), "2x8", "1x1", "3x40"),
+    "a sum over nothing": (lambda x: x @ x.T, "5x8", "5x0", "2x3"),
+    "sections": (lambda x: x.tensor_split(2)[1] + 1, "6", "7", "1"),
     "the last few": (lambda x: x[:, -16:].mean(1), "2x8", "2x40", "2x1"),
     "broadcasting": (lambda x, y: x + y, "4x3 4x3", "4x3 1x3", "1x3 5x1"),
     "broadcast for a loss": (lambda x, y: torch.sub(*torch.broadcast_tensors(x, y)), "4x3 4x3", "4x3 1x3"),
@@ -90,6 +93,8 @@ def zeros_like_an_empty_operand(x):
 # The example, sizes at which the model is right, and sizes at which it would not be.
 CONDITIONAL = {
     "a branch": (lambda x: x.flip(1) if x.size(1) > 100 else -x, "2x8", "3x100", "2x101"),
+    "a branch next to a slice's bound": (lambda x: x[:3] if x.size(0) > 2 else -x, "8", "3", "2"),
+    "rounding": (lambda x: x + int(round(x.size(0) * 0.3)), "8", "7", "9"),
     "parity": (lambda x: x + 1 if x.size(0) % 2 else x - 1, "4", "6", "5"),
     "a branch on two sizes": (lambda x: x + 1 if x.size(0) < x.size(1) else x - 1, "2x8", "5x6", "6x6"),
     "a size of merged axes": (lambda x, y: (x + y).reshape(y.size(0), -1), "4x2 4x2", "3x2 3x2", "4x2 1x2"),

@@ -189,6 +189,7 @@ class Analysis {
     Formula formula;
     std::optional<bool> from_user_code;
     Location location;
+    GuardForm form;
   };
 
   void keep(const Formula& formula, std::string_view reason, Severity severity, const Location& location = {}) {
@@ -227,8 +228,9 @@ class Analysis {
     }
     std::vector<ParsedGuard> guards;
     for (const Guard& guard : program_.assumptions.guards) {
-      if (const std::optional<Formula> formula = parse_guard(guard.text, names)) {
-        guards.push_back({*formula, guard.from_user_code, guard.location});
+      GuardForm form;
+      if (const std::optional<Formula> formula = parse_guard(guard.text, names, form)) {
+        guards.push_back({*formula, form.needs_python ? true : guard.from_user_code, guard.location, form});
       } else if (guard.from_user_code == false) {
         continue;
       } else if (const std::optional<Formula> fixed = at_example(guard.text)) {
@@ -275,7 +277,7 @@ class Analysis {
   }
 
   /// How the guard is told if it is kept; none if it is dropped.
-  std::optional<Severity> verdict_on(const Formula& guard) {
+  std::optional<Severity> verdict_on(const Formula& guard, const GuardForm& form) {
     const SampleList all = samples_.around(guard);
     const SampleList usual = such_that(all, [](const Sample& sample) { return sample.size > 1; });
     const SampleList context = such_that(usual, [&](Sample& sample) { return is_in_context(sample); });
@@ -296,15 +298,18 @@ class Analysis {
       return std::ranges::all_of(sizes_, follows);
     };
     // The recorded shapes have one symbol for merged sizes, and the guard may name any of them.
-    const bool explained = operators_->explain(guard, context) ||
-                           (!is_plain(guard) && operators_->explain(guard, such_that(context, is_merged)));
+    const auto is_explained = [&](const GuardForm& written) {
+      return operators_->explain(guard, context, written) ||
+             (!is_plain(guard) && operators_->explain(guard, such_that(context, is_merged), written));
+    };
     if (accepted(broken, false).empty()) {
-      if (is_plain(guard) && !explained && !operators_->explain(guard, usual)) return Severity::warning;
+      if (is_plain(guard) && !is_explained({}) && !operators_->explain(guard, usual)) return Severity::warning;
       // If a Python branch hides behind the operator's demand, the model must at least fail there.
       return accepted(broken, true).empty() ? std::nullopt : std::optional(Severity::note);
     }
     const SampleList near = accepted(context, false);
-    if (explained || operators_->explain(guard, breaking(guard, near).empty() ? accepted(usual, false) : near))
+    if (is_explained(form) ||
+        operators_->explain(guard, breaking(guard, near).empty() ? accepted(usual, false) : near, form))
       return std::nullopt;
     return Severity::warning;
   }
@@ -323,13 +328,13 @@ class Analysis {
   }
 
   void decide_guards() {
-    for (const auto& [whole, from_user_code, location] : parsed_guards()) {
+    for (const auto& [whole, from_user_code, location, form] : parsed_guards()) {
       for (const Formula& guard : whole.op == Op::all ? whole.operands : std::vector{whole}) {
         if (from_user_code == true) {
           keep(guard, from_branch, Severity::warning, location);
           keep_for_merged_sizes(guard, location);
         } else if (from_user_code != false && !is_merge(guard) && std::ranges::count(earlier_, guard) == 0) {
-          const std::optional<Severity> verdict = verdict_on(guard);
+          const std::optional<Severity> verdict = verdict_on(guard, form);
           if (verdict) keep(guard, verdict == Severity::note ? from_operator : from_branch, *verdict, location);
           if (verdict == Severity::warning) keep_for_merged_sizes(guard, location);
         }

@@ -33,7 +33,7 @@ Formula real_number(double value) { return {.op = Op::real, .real = value}; }
 /// What it cannot read throws Decline.
 class Parser {
  public:
-  Parser(std::string_view text, const SizesByText& sizes) : rest_(text), sizes_(sizes) {}
+  Parser(std::string_view text, const SizesByText& sizes, GuardForm& form) : rest_(text), sizes_(sizes), form_(form) {}
 
   Formula run() {
     const Formula whole = make_formula(Op::all, {disjunction()});
@@ -73,13 +73,23 @@ class Parser {
     return value;
   }
 
+  void note_sides(const Formula& a, const Formula& b) {
+    const auto is_number = [](const Formula& side) { return side.op == Op::size && side.size.known(); };
+    const Formula& number = is_number(a) ? a : b;
+    const Formula& other = is_number(a) ? b : a;
+    form_.limit = ++comparisons_ == 1 && is_number(number) ? std::optional(number.size.value()) : std::nullopt;
+    form_.is_bare = other.op == Op::size && is_symbol(other.size);
+  }
+
   Formula comparison() {
     bool negated = false;
     while (take("not ")) negated = !negated;
     Formula value = sum();
     for (const std::string_view relation : {"==", "!=", "<=", ">=", "<", ">"}) {
       if (!take(relation)) continue;
-      value = compare(value, relation, sum());
+      const Formula other = sum();
+      note_sides(value, other);
+      value = compare(value, relation, other);
       break;
     }
     return negated ? negation(value) : value;
@@ -111,6 +121,7 @@ class Parser {
     if (take("math.sqrt(") || take("torch._sym_sqrt("))
       return make_formula(Op::power, {closed(sum()), real_number(0.5)});
     if (const std::optional<Op> op = take_one_of(functions)) {
+      form_.needs_python = form_.needs_python || *op == Op::round || *op == Op::absolute;
       Formula value = sum();
       if (*op != Op::least && *op != Op::greatest) return make_formula(*op, {closed(value)});
       while (take(",")) value = make_formula(*op, {value, sum()});
@@ -147,15 +158,17 @@ class Parser {
 
   std::string_view rest_;
   const SizesByText& sizes_;
+  GuardForm& form_;
+  int comparisons_ = 0;
   int depth_ = 0;
 };
 
 }  // namespace
 
-std::optional<Formula> parse_guard(std::string_view text, const SizesByText& sizes) {
+std::optional<Formula> parse_guard(std::string_view text, const SizesByText& sizes, GuardForm& form) {
   constexpr std::size_t longest = 16 << 10;
   try {
-    return text.size() <= longest ? std::optional(Parser(text, sizes).run()) : std::nullopt;
+    return text.size() <= longest ? std::optional(Parser(text, sizes, form).run()) : std::nullopt;
   } catch (const Decline&) {
     return std::nullopt;
   }

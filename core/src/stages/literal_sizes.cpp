@@ -45,8 +45,9 @@ bool may_be_size(const Parameter& parameter) {
   const bool is_setting =
       std::ranges::count(std::array<std::string_view, 5>{"stride", "padding", "dilation", "groups", "step"},
                          parameter.name) > 0;
-  return !is_setting && (parameter.type.starts_with("SymInt") || parameter.kind == Parameter::Kind::scalar ||
-                         parameter.kind == Parameter::Kind::tensor || parameter.kind == Parameter::Kind::any);
+  return !is_setting && (parameter.type.starts_with("SymInt") || parameter.name == "steps" ||
+                         parameter.kind == Parameter::Kind::scalar || parameter.kind == Parameter::Kind::tensor ||
+                         parameter.kind == Parameter::Kind::any);
 }
 
 class Search {

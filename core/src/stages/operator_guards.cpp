@@ -80,6 +80,14 @@ std::optional<bool> OperatorGuards::Comparison::at(const Point& point) const {
   return *a == *b;
 }
 
+/// PyTorch leaves a number where the shape function put it, or moves it across to compare with 0, 1 or 2.
+bool OperatorGuards::Comparison::may_be_written(const GuardForm& form) const {
+  if (!form.limit || of_remainder || (!left.known() && !right.known())) return true;
+  const std::int64_t own = (left.known() ? left : right).value();
+  return own == *form.limit || own == -*form.limit ||
+         (*form.limit >= 0 && *form.limit <= 2 && (!form.is_bare || own <= 1));
+}
+
 void OperatorGuards::add(const Comparison& comparison) {
   if (comparison.left == comparison.right || (comparison.left.known() && comparison.right.known())) return;
   const std::int64_t kind = comparison.of_remainder ? 0 : static_cast<std::int64_t>(comparison.op);
@@ -147,7 +155,7 @@ void OperatorGuards::add_reshape(const Dims& from, const Dims& to, bool same_str
   }
 }
 
-bool OperatorGuards::explain(const Formula& guard, const std::vector<Sample*>& samples) const {
+bool OperatorGuards::explain(const Formula& guard, const std::vector<Sample*>& samples, const GuardForm& form) const {
   std::vector<std::pair<const Point*, bool>> answers;
   for (const Sample* sample : samples) {
     if (const std::optional<bool> answer = sample->point.holds(guard)) answers.emplace_back(&sample->point, *answer);
@@ -156,6 +164,7 @@ bool OperatorGuards::explain(const Formula& guard, const std::vector<Sample*>& s
   const auto fails = std::ranges::find(answers, false, &std::pair<const Point*, bool>::second);
   if (holds == answers.end() || fails == answers.end()) return false;
   return std::ranges::any_of(comparisons_, [&](const Comparison& comparison) {
+    if (!comparison.may_be_written(form)) return false;
     const std::optional<bool> where_it_holds = comparison.at(*holds->first);
     if (!where_it_holds || comparison.at(*fails->first) != !*where_it_holds) return false;
     return std::ranges::none_of(answers, [&](const auto& answer) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lower/lower.hpp"
+#include "stages/guard_parser.hpp"
 #include "stages/samples.hpp"
 
 namespace opweave::core {
@@ -12,7 +13,9 @@ class OperatorGuards {
   OperatorGuards(const Program& program, const Lowered& trial);
 
   /// Whether one of them is the same as `guard`, or as its opposite, at all of `samples`. False unless `guard` turns.
-  [[nodiscard]] bool explain(const Formula& guard, const std::vector<Sample*>& samples) const;
+  /// With a `form`, it must also be written as that one would be: `n > 2` is not the `3 <= n` of x[:3].
+  [[nodiscard]] bool explain(const Formula& guard, const std::vector<Sample*>& samples,
+                             const GuardForm& form = {}) const;
 
  private:
   struct Comparison {
@@ -22,6 +25,7 @@ class OperatorGuards {
     bool of_remainder = false;  ///< it is `left % right` that is compared, with 0
 
     [[nodiscard]] std::optional<bool> at(const Point& point) const;
+    [[nodiscard]] bool may_be_written(const GuardForm& form) const;
   };
 
   void add(const Comparison& comparison);

@@ -55,6 +55,24 @@ bool loses_float64(const Node& node, std::size_t input) {
   return made_by(value, "MatMul") != nullptr && is_scaling(&node);
 }
 
+/// Whether the node is a MatMul that may sum over nothing while its result has elements.
+bool may_sum_nothing(const Node* product) {
+  if (product == nullptr || !product->is("MatMul") || product->inputs[0]->rank() < 1) return false;
+  const Sym inner = product->inputs[0]->type.dims.value().back();
+  const Dims result = product->outputs[0]->type.dims.value_or(Dims{});
+  const auto is_in_result = [&](Sym symbol) {
+    return std::ranges::any_of(result, [&](Sym size) { return std::ranges::count(symbols_in(size), symbol) > 0; });
+  };
+  return inner.lowest() <= 0 && std::ranges::none_of(symbols_in(inner), is_in_result);
+}
+
+/// A product that has taken over a Transpose or a factor leaves such a result unwritten.
+bool leaves_result_unwritten(const Node& node, std::size_t input) {
+  const Node* before = node.inputs[input]->producer;
+  const bool turns = before->is("Transpose") && order_of(*before).back() != node.inputs[input]->rank() - 1;
+  return ((turns || is_scaling(before)) && may_sum_nothing(&node)) || (is_scaling(&node) && may_sum_nothing(before));
+}
+
 /// Weights that are scaled in float16 may leave its range.
 bool scales_half_weights(const Node& node, std::size_t input) {
   const Value* value = node.inputs[input];
@@ -104,10 +122,10 @@ bool merges_grids(const Node& node, std::size_t input) {
   return earlier != nullptr && (earlier->inputs[1] != node.inputs[1] || earlier->input(2) != node.input(2));
 }
 
-constexpr std::array<Hazard, 10> hazards{takes_over_padding,    becomes_slice,      becomes_quotient,
-                                         absorbs_relu,          loses_float64,      scales_half_weights,
-                                         folds_into_other_axis, becomes_other_norm, quantizes_other_operand,
-                                         merges_grids};
+constexpr std::array<Hazard, 11> hazards{leaves_result_unwritten, takes_over_padding,    becomes_slice,
+                                         becomes_quotient,        absorbs_relu,          loses_float64,
+                                         scales_half_weights,     folds_into_other_axis, becomes_other_norm,
+                                         quantizes_other_operand, merges_grids};
 
 /// A node is dropped if its constant is 0 or 1 as a float32, whatever it is as a float64.
 Values without_near_identity(Editor& editor, const Node& node) {
