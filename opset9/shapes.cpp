@@ -47,7 +47,35 @@ std::optional<Ints> extra_unit_axes(const Sizes& shorter, const Sizes& longer) {
   return matched == shorter.size() ? std::optional(axes) : std::nullopt;
 }
 
-/// Without allowzero: an empty tensor is filled up until its sizes of 0 can be 1, which Expand then takes back to 0.
+/// Whether `other` is 0 wherever `size` is, as 4*n is beside n, and n beside 4*n.
+bool vanishes_with(SymInt size, SymInt other) {
+  if (other.known()) return false;
+  return (other / size * size).same_as(other) || ((size / other).known() && (size / other * other).same_as(size));
+}
+
+/// Without allowzero, a size of 0 copies the input's size at its position. Axes of 1 line the two shapes up so that
+/// this is 0 too.
+Value reshape_aligned(Context& cx, Value x, const Sizes& shape) {
+  Ints added;
+  Ints dropped;
+  Sizes aligned;
+  std::int64_t next = 0;
+  for (const SymInt& size : shape) {
+    if (may_be_zero(size)) {
+      while (next < x.rank() && !vanishes_with(size, x.size(next))) ++next;
+      if (next == x.rank()) decline("no size of the input is 0 wherever this one is");
+      while (next + std::ssize(added) < std::ssize(aligned)) added.push_back(next + std::ssize(added));
+      for (; std::ssize(aligned) < next + std::ssize(added); aligned.emplace_back(1))
+        dropped.push_back(std::ssize(aligned));
+      ++next;
+    }
+    aligned.push_back(size);
+  }
+  const Value reshaped = cx.op("Reshape", {weave::unsqueeze(cx, x, added), cx.ints(aligned)});
+  return weave::squeeze(cx, cx.assume_shape(reshaped, aligned), dropped);
+}
+
+/// Or else an empty tensor is filled up until its sizes of 0 can be 1, which Expand then takes back to 0.
 Value reshape_around_zeros(Context& cx, Value x, const Sizes& shape) {
   Sizes filled;
   for (const SymInt& size : shape) filled.push_back(max(size, 1));
@@ -73,9 +101,10 @@ Value reshape(Context& cx, Value x, const Sizes& wanted) {
     if (const auto axes = extra_unit_axes(shape, from)) return weave::squeeze(cx, x, *axes);
   }
   if (spelt) return cx.assume_shape(cx.op("Reshape", {x, cx.ints(*spelt)}), shape);
-  return cx.assume_shape(
-      cx.either([&] { return reshape_literally(cx, x, shape); }, [&] { return reshape_around_zeros(cx, x, shape); }),
-      shape);
+  const auto without_allowzero = [&] {
+    return cx.either([&] { return reshape_aligned(cx, x, shape); }, [&] { return reshape_around_zeros(cx, x, shape); });
+  };
+  return cx.assume_shape(cx.either([&] { return reshape_literally(cx, x, shape); }, without_allowzero), shape);
 }
 
 Value squeeze(Context& cx, Value x, const Ints& axes) {

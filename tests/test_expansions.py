@@ -23,7 +23,7 @@ rules:
   - {op: "nodes::space_to_depth", node: SpaceToDepth, inputs: [x], attributes: {blocksize: 2}}
   - {op: "nodes::shift", node: BitShift, inputs: [x, count], attributes: {direction: RIGHT}}
 """
-# For each group: the suite, its programs, and the operators that are denied.
+# For each group: the suite, its programs, and the operators that are denied. A slash stands before a condition.
 GROUPS = {
     "logic": ("elementwise", ELEMENTWISE, "Not And Or Xor"),
     "orderings": ("elementwise", ELEMENTWISE, "Equal LessOrEqual GreaterOrEqual Less IsNaN IsInf"),
@@ -43,6 +43,13 @@ GROUPS = {
     "choices": ("_expanded", "choices", "Where"),
     "reductions": ("_expanded", "reductions", "ArgMax ArgMin ReduceL1 ReduceL2 ReduceMean ReduceSumSquare"),
     "layers": ("_expanded", "layers", "BatchNormalization RMSNormalization Tile ScatterElements Scatter"),
+    "signals": (
+        "_expanded",
+        "signals",
+        "Conv,ConvTranspose,MaxPool,AveragePool/rank=3 Softmax LogSoftmax MatMul,Div/T=i64 "
+        "Cast/T1=i64/T2=u8 DFT/T1=f64",
+    ),
+    "batches": ("_expanded", "recurrent", "GRU,LSTM/X.shape[1]!=1"),
 }
 
 
@@ -54,7 +61,7 @@ def check_group(group):
     with tempfile.TemporaryDirectory() as scratch:
         config = Path(scratch) / "config.yaml"
         config.write_text(CONFIG)
-        flags = ["--config", config, *(word for op in denied.split() for word in ("--deny", op))]
+        flags = ["--config", config, *(word for op in denied.split() for word in ("--deny", op.replace("/", " ")))]
         for name, program in built(f"cases.{suite}", names.split()).items():
             out = Path(scratch) / f"{name}.onnx"
             verdict = outcome(program, out, OPSET, flags)

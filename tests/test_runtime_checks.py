@@ -86,6 +86,12 @@ def written_after_a_copy(x):
     return copy
 
 
+def written_through_a_flat_slice(x):
+    y = x + 1
+    y[:, :16].reshape(-1).zero_()
+    return y
+
+
 def zeros_like_an_empty_operand(x):
     return x[:, None] + torch.zeros(0)
 
@@ -124,6 +130,13 @@ def test_the_size_of_a_slice_is_exact_only_in_a_live_capture(example, outside, o
         compare(mean_of_a_slice, out, outside)
     assert export("live", mean_of_a_slice, example, out) == ([], [])
     compare(mean_of_a_slice, out, outside)
+
+
+def test_a_write_through_a_slice_that_was_whole_in_the_example(out):
+    export("saved", written_through_a_flat_slice, "2x8", out)
+    compare(written_through_a_flat_slice, out, "3x16")
+    with pytest.raises(Exception, match="valid only where"):
+        compare(written_through_a_flat_slice, out, "2x17")
 
 
 def test_checks_can_be_left_out(out):

@@ -55,3 +55,15 @@ def test_a_batch_may_be_empty(opset, tmp_path, out):
         return x.mean(0), x.t().reshape(3, 2, x.shape[0]), y.amax(2), x.any(), torch.einsum("abcd,aecd->acbe", y, y)
 
     check(save(case(program, torch.randn(4, 6), torch.randn(0, 6)), tmp_path / "empty"), out, opset=opset)
+
+
+@pytest.mark.parametrize("opset", [9, 13])
+def test_two_sizes_may_be_zero_without_allowzero(opset, tmp_path, out):
+    def heads(x):
+        length, batch, _ = x.shape
+        split = x.view(length, batch * 2, 3).transpose(0, 1).reshape(batch, 2, length, 3)
+        return split, split.reshape(batch * 2, length, 3)
+
+    runs = [torch.randn(length, batch, 6) for length, batch in ((4, 5), (0, 3), (3, 0), (0, 0), (1, 1))]
+    graph = check(save(case(heads, *runs), tmp_path / "heads"), out, opset=opset).graph
+    assert "Expand" not in [node.op_type for node in graph.node]

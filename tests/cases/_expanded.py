@@ -4,6 +4,7 @@ import torch
 from torch.nn import functional as F
 
 from cases._calls import calls
+from yardstick.suites.programs import case
 
 # No built-in rule emits these ONNX operators, so a config maps an operator of our own to each.
 LIBRARY = torch.library.Library("nodes", "FRAGMENT")
@@ -46,4 +47,22 @@ def layers(x, y, v, w, image, places):
     yield x.scatter(1, places[:, :2], y)
 
 
-CASES = {program.__name__: calls(program) for program in (foreign, functions, choices, reductions, layers)}
+def signals(image, x, ints, counts):
+    signal, kernel = image.flatten(2), x.new_ones(image.size(1), 1, 2)
+    yield F.conv1d(signal, kernel, groups=image.size(1), padding=1), F.conv_transpose1d(signal, kernel, stride=2)
+    yield F.max_pool1d(signal, 3, 2), F.avg_pool1d(signal, 2), x.softmax(1), x.log_softmax(0)
+    yield ints @ counts.T, ints.div(counts + 1, rounding_mode="trunc"), ints.to(torch.uint8)
+    yield torch.fft.rfft(signal[..., :1].expand(-1, -1, 1031) + torch.arange(1031) % 3).abs() / 1031
+
+
+class Recurrent(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.gru = torch.nn.LSTM(4, 3), torch.nn.GRU(4, 3, bidirectional=True)
+
+    def forward(self, x):
+        return self.lstm(x), self.gru(x)
+
+
+CASES = {program.__name__: calls(program) for program in (foreign, functions, choices, reductions, layers, signals)}
+CASES["recurrent"] = lambda: case(Recurrent(), torch.randn(5, 2, 4))

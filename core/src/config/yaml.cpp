@@ -122,7 +122,8 @@ class Reader {
   }
 
   void check_scalar(YAML::Node node) {
-    if ((bytes_ += node.Scalar().size()) > 2 * largest_file) reject(node.Mark().line, "its aliases make it too large");
+    bytes_ += node.Scalar().size();
+    if (bytes_ > 2 * largest_file) reject(node.Mark().line, "its aliases make it too large");
     if (!is_utf8(node.Scalar())) {
       if (!is_unicode_) reject(node.Mark().line, "this text is not UTF-8; save the file as UTF-8");
       // yaml-cpp gives the escapes \_ and \N as the bare bytes A0 and 85.

@@ -90,7 +90,7 @@ std::optional<Formula> number_in(const Value* number) {
   if (const std::optional<double> known = only_element(number)) return Formula{.op = Op::real, .real = *known};
   const Node* node = number->producer;
   if (node == nullptr || !node->domain.empty() || node->inputs.empty() || node->inputs.size() > 2) return std::nullopt;
-  const std::optional<Formula> a = number_in(node->inputs.front());
+  std::optional<Formula> a = number_in(node->inputs.front());
   if (!a || is_reshape(*node)) return a;
   if (node->op == "Cast" && is_integer(number->type.dtype)) return make_formula(Op::truncate, {*a});
   if (!is_floating(number->type.dtype)) return std::nullopt;

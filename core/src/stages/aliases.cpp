@@ -162,6 +162,12 @@ std::vector<Datum> Aliases::add(std::string_view op, const std::vector<Datum>& a
   return nodes_->emplace_back(std::move(node)).results;
 }
 
+/// Its rule finds the recorded strides by the arguments' names.
+void Aliases::add_check(std::string_view op, std::vector<Argument> arguments) {
+  add(op, {arguments.front().value, arguments.back().value}, {});
+  nodes_->back().arguments = std::move(arguments);
+}
+
 Datum Aliases::replay(const View& view, const Datum& base, DType dtype) {
   SourceNode node = view.node;
   node.arguments.front().value = base;
@@ -192,7 +198,7 @@ void Aliases::check_strides(Tensor& view) {
   for (const Tensor* before = &tensors_[view.base]; before->view && !before->view->by_strides;
        before = &tensors_[before->base]) {
     if (!before->view->is_base() && looks_like_base(*before))
-      add("weave::require_no_gaps", {before->original, tensors_[before->base].original}, {});
+      add_check("weave::require_no_gaps", {{"view", before->original}, {"base", tensors_[before->base].original}});
   }
 }
 
@@ -215,7 +221,7 @@ void Aliases::check_copies(std::size_t root) {
   if (found == suspect_copies_.end()) return;
   for (const std::size_t index : found->second) {
     Copy& copy = copies_[index];
-    if (!copy.checked) add("weave::require_copy", {copy.base, copy.result}, {});
+    if (!copy.checked) add_check("weave::require_copy", {{"base", copy.base}, {"result", copy.result}});
     copy.checked |= tensors_[root].home == nodes_;
   }
   if (tensors_[root].home == nodes_) suspect_copies_.erase(found);

@@ -146,6 +146,7 @@ class Aliases {
   Datum current(std::size_t index);
   Datum replay(const View& view, const Datum& base, DType dtype);
   [[nodiscard]] bool looks_like_base(const Tensor& view) const;
+  void add_check(std::string_view op, std::vector<Argument> arguments);
   void check_strides(Tensor& view);
   void check_copies(std::size_t root);
   void suspect_copies(std::size_t root);

@@ -430,7 +430,7 @@ class Analysis {
 
   void decide_reads() {
     std::vector<AmbiguousRead> reads = reads_.ambiguous(merged_);
-    std::ranges::copy(reads_.rebound_inputs(), std::back_inserter(reads));
+    std::ranges::copy(reads_.rebound_inputs(merged_), std::back_inserter(reads));
     std::ranges::copy(literal_sizes(program_, registry_, *trial_), std::back_inserter(reads));
     for (const AmbiguousRead& read : reads) {
       if (!is_about_inputs(formula_of(read.actual))) continue;

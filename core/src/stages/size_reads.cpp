@@ -127,7 +127,12 @@ std::vector<AmbiguousRead> SizeReads::ambiguous(const Bindings& merged) const {
   return found;
 }
 
-std::vector<AmbiguousRead> SizeReads::rebound_inputs() const {
+std::vector<AmbiguousRead> SizeReads::rebound_inputs(const Bindings& merged) const {
+  const auto as_captured = [&](const Datum& value) {
+    RecordedDims shape = program_.values[id_of(value)].type.shape.value_or(RecordedDims{});
+    for (std::optional<Sym>& size : shape) size = size ? std::optional(replace(*size, merged)) : size;
+    return shape;
+  };
   std::vector<AmbiguousRead> found;
   for (const SourceNode* node : nodes_) {
     const Data inputs = node->arguments.size() == 1 ? items_of(node->arguments.front().value) : Data();
@@ -142,7 +147,7 @@ std::vector<AmbiguousRead> SizeReads::rebound_inputs() const {
       const Dims from = shape_of(inputs[i]);
       const Dims to = shape_of(results[i]);
       if (from.empty() || from.size() != to.size() || !live_[id_of(results[i])] ||
-          program_.values[id_of(inputs[i])].type.shape != program_.values[id_of(results[i])].type.shape)
+          as_captured(inputs[i]) != as_captured(results[i]))
         continue;
       for (std::size_t axis = 0; axis < from.size(); ++axis) {
         if (from[axis] != to[axis]) found.push_back({from[axis], to[axis], true, node->location(), from_rebinding});

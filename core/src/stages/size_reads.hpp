@@ -32,7 +32,7 @@ class SizeReads {
   [[nodiscard]] std::vector<AmbiguousRead> ambiguous(const Bindings& merged) const;
   /// An operator such as broadcast_tensors returns an input that already has the result's shape. The capture then
   /// saves each later use of that input as one of the result.
-  [[nodiscard]] std::vector<AmbiguousRead> rebound_inputs() const;
+  [[nodiscard]] std::vector<AmbiguousRead> rebound_inputs(const Bindings& merged) const;
   /// Whether one operator takes tensors with these two symbols, and gives a result that lacks one of them.
   [[nodiscard]] bool meet(Sym a, Sym b) const;
 
