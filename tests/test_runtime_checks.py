@@ -170,6 +170,23 @@ def test_a_shortcut_for_one_element_needs_no_check(out):
     compare(function, out, "1")
 
 
+def test_a_language_model_takes_a_single_token(out):
+    from transformers import GPT2Config, GPT2Model
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body = GPT2Model(GPT2Config(vocab_size=99, n_embd=8, n_layer=1, n_head=2))
+
+        def forward(self, ids, mask):
+            return self.body(ids, attention_mask=mask, use_cache=False)[0]
+
+    ids, axes = torch.randint(99, (2, 7)), {0: "batch", 1: "time"}
+    report = opweave.export(Model().eval(), (ids, ids > -1), out, dynamic_axes={"ids": axes, "mask": axes}, verify=True)
+    assert report.conditions == ["mask.shape[0] == batch", "mask.shape[1] == time"]
+    assert "time=1," in report.comparisons[-1].name
+
+
 def test_an_empty_operand_is_not_taken_for_zero(out):
     export("saved", zeros_like_an_empty_operand, "4", out)
     compare(zeros_like_an_empty_operand, out, "3")

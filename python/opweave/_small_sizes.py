@@ -90,6 +90,19 @@ class _Trials:
             )
         return self.known[point]
 
+    def _peers(self, symbol: sympy.Symbol) -> list[sympy.Symbol]:
+        """The other inputs' sizes that are equal to it in the example, along the same axis."""
+        shapes = [traced.shape for traced in self.traced if isinstance(traced, torch.Tensor)]
+        places = [
+            (axis, size.node.expr)
+            for shape in shapes
+            for axis, size in enumerate(shape)
+            if isinstance(size, torch.SymInt)
+        ]
+        axes = {axis for axis, size in places if size == symbol}
+        peers = {size for axis, size in places if axis in axes and self.example.get(size) == self.example[symbol]}
+        return sorted(peers - {symbol}, key=str)
+
     def needed(self, guard: sympy.Basic) -> sympy.Basic:
         """What is left of a guard that only sizes of 0 and 1 break."""
         expression = self.env.replace(guard)
@@ -100,8 +113,17 @@ class _Trials:
         points = (frozenset(filter(None, choice)) for choice in choices)
         broken = [point for point in points if not expression.xreplace(self.example | dict(point))]
         differing = [point for point in broken if not self.agree(point)]
-        if any(0 not in dict(point).values() for point in differing):
-            return guard
+        if nonempty := [point for point in differing if 0 not in dict(point).values()]:
+            # A mask may be longer than its tokens in PyTorch, but the shortcut is meant for when both are 1 long.
+            pairs = [(symbol, other) for symbol in symbols for other in self._peers(symbol)]
+            together = (
+                point | {(other, dict(point)[symbol]) for symbol, other in pairs if symbol in dict(point)}
+                for point in nonempty
+            )
+            if not pairs or not all(map(self.agree, together)):
+                return guard
+            filled = [sympy.Ne(symbol, 0) for symbol in symbols if len(differing) > len(nonempty)]
+            return sympy.Or(guard, sympy.And(*itertools.starmap(sympy.Eq, pairs), *filled))
         return sympy.Or(guard, sympy.And(*(sympy.Ne(symbol, 0) for symbol in symbols))) if differing else sympy.true
 
 

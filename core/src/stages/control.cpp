@@ -88,14 +88,16 @@ void require_form(const Program& program, const SourceNode& node, std::size_t bl
 }  // namespace
 
 void Budget::spend_nodes(std::size_t count) {
-  if ((nodes_ += count) <= most_nodes) return;
+  nodes_ += count;
+  if (nodes_ <= most_nodes) return;
   throw Stop(Diagnostic::limit_exceeded,
              cat("the program's branches and loops come to more than the limit of ", most_nodes,
                  " nodes; nest fewer loops, or write them as tensor operations"));
 }
 
 void Budget::spend_items(std::size_t count) {
-  if ((items_ += count) <= most_items) return;
+  items_ += count;
+  if (items_ <= most_items) return;
   throw Stop(Diagnostic::limit_exceeded,
              cat("the program's lists, counted at each change, come to more than the limit of ", most_items,
                  " items; build long lists with append or extend"));

@@ -1,5 +1,6 @@
 // Kernels approximate Sigmoid and Tanh to within 1e-7, which may exceed 1 and leaves no digits to a result near 0.
 // Softmax flushes its smallest results. None of that shows, unless a logarithm, a root or a division follows.
+#include <algorithm>
 #include <ranges>
 
 #include "graph/operands.hpp"
