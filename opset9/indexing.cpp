@@ -35,7 +35,10 @@ Value take_along_dim(Context& cx, Value x, Value indices, std::optional<std::int
 
 Value masked_select(Context& cx, Value x, Value mask) {
   const Sizes shape = broadcast(x.shape(), mask.shape());
-  return pick(cx, flatten(cx, fit(cx, x, shape)), 0, nonzero_positions(cx, fit(cx, mask, shape)));
+  const Value selected = pick(cx, flatten(cx, fit(cx, x, shape)), 0, nonzero_positions(cx, fit(cx, mask, shape)));
+  // PyTorch asserts this, although a mask that broadcasts can select more.
+  cx.compares(selected.size(0), "<=", x.numel());
+  return selected;
 }
 
 Value nonzero(Context& cx, Value x) {

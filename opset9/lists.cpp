@@ -211,7 +211,7 @@ Arg get(Context& /*cx*/, Args items, const Arg& key, const Arg& fallback) {
 Arg pop_entry(Context& /*cx*/, Args items, const Arg& key) {
   const auto found = entry(items, key);
   if (found == items.end()) decline("the dict lacks the key");
-  const Arg value = found[1];
+  Arg value = std::move(found[1]);
   items.erase(found, found + 2);
   return Arg::tuple({value, Arg::container(OPW_DICT, items)});
 }

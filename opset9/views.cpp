@@ -67,7 +67,7 @@ Value squeeze_axes(Context& cx, Value x, Ints dims) {
         "squeeze drops dimension " + std::to_string(dim) +
             " only at a size of 1, and an ONNX tensor has one rank; name the dimensions to squeeze, or use reshape");
   }
-  std::erase_if(dims, std::not_fn(is_dropped));
+  std::erase_if(dims, [&](std::int64_t dim) { return !is_dropped(dim); });
   return weave::squeeze(cx, x, dims);
 }
 

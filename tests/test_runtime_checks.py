@@ -49,6 +49,7 @@ RIGHT_EVERYWHERE = {
     "truncation of a long example": (lambda x, y: x[:, :16] * y[:, :16], "2x20 2x20", "2x5 2x5", "3x40 3x40"),
     "the last one": (lambda x: x[:, -1:].squeeze(1), "2x8", "1x1", "3x40"),
     "a sum over nothing": (lambda x: x @ x.T, "5x8", "5x0", "2x3"),
+    "a selection after a slice": (lambda x: x[:, :16].sum() + x[x > -9][None].sum(), "2x8", "2x40"),
     "sections": (lambda x: x.tensor_split(2)[1] + 1, "6", "7", "1"),
     "the last few": (lambda x: x[:, -16:].mean(1), "2x8", "2x40", "2x1"),
     "broadcasting": (lambda x, y: x + y, "4x3 4x3", "4x3 1x3", "1x3 5x1"),

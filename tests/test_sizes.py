@@ -67,3 +67,7 @@ def test_two_sizes_may_be_zero_without_allowzero(opset, tmp_path, out):
     runs = [torch.randn(length, batch, 6) for length, batch in ((4, 5), (0, 3), (3, 0), (0, 0), (1, 1))]
     graph = check(save(case(heads, *runs), tmp_path / "heads"), out, opset=opset).graph
     assert "Expand" not in [node.op_type for node in graph.node]
+
+
+def test_a_mask_that_broadcasts_may_select_more_than_the_input_has(tmp_path, out):
+    check(save(case(torch.masked_select, (torch.randn(3), torch.ones(4, 3).bool())), tmp_path / "selection"), out)

@@ -93,6 +93,7 @@ class Analysis {
     find_lowest_sizes();
     decide_guards();
     decide_ranges();
+    decide_selections();
     decide_merges();
     decide_reads();
     keep_conditions_alive();
@@ -369,6 +370,26 @@ class Analysis {
     }
   }
 
+  /// The capture asserts that a mask selects no more elements than the largest input within its ranges has.
+  void decide_selections() {
+    Point largest;
+    for (const Range& range : program_.assumptions.ranges) {
+      const std::optional<Sym> size = substitute(range.symbol, result_.recorded_to_own);
+      if (size && is_symbol(*size) && range.highest < unbounded) largest.set(*size, range.highest);
+    }
+    for (const InputSize& size : sizes_) {
+      if (const std::optional<std::int64_t> most = largest.value(size.assumed)) largest.set(size.own, *most);
+    }
+    std::vector<Formula> limits;
+    for (const SizeFact& fact : trial_->facts) {
+      const Formula& formula = fact.formula;
+      if (fact.kind == Kind::asserted && std::ranges::count(limits, formula) > 0) result_.assertions.insert(fact.node);
+      if (fact.kind != Kind::compared || formula.op != Op::less_or_equal || is_about_inputs(formula)) continue;
+      const std::optional<std::int64_t> most = largest.value(formula.operands[1].size);
+      if (most && is_symbol(formula.operands[0].size)) limits.push_back(compare(formula.operands[0].size, "<=", *most));
+    }
+  }
+
   // Sizes that the capture merged
 
   [[nodiscard]] std::size_t index_of(Sym own) const {
@@ -479,7 +500,6 @@ class Analysis {
 SizeAnalysis analyze_sizes(const Program& program, const Registry& registry, const Target& target,
                            const std::set<std::size_t>& kept) {
   SizeAnalysis analysis = separate_sizes(program);
-  if (analysis.sizes.empty() && program.assumptions.guards.empty()) return analysis;
   try {
     Analysis(program, registry, target, kept, analysis).run();
   } catch (const Decline& decline) {

@@ -69,7 +69,7 @@ class Verification {
       for (const Value* input : subject_.required_inputs())
         examples.push_back(data_sets.front().inputs.at(input->name));
     }
-    if (config.verify && report_.ok()) explore(std::move(examples));
+    if (config.verify && report_.ok()) explore(examples);
     if (report_.ok()) tell_what_was_not_compared();
   }
 
@@ -190,9 +190,9 @@ class Verification {
     return std::move(first).value_or(std::pair<Run, Probe>());
   }
 
-  void explore(Tensors examples) {
+  void explore(const Tensors& examples) {
     const Tensors live = reference_.examples();
-    const InputMaker maker(subject_, examples.empty() ? live : std::move(examples));
+    const InputMaker maker(subject_, examples.empty() ? live : examples);
     const bool is_live = std::ranges::any_of(live, [](const TensorPtr& example) { return example != nullptr; });
     std::pair<Run, Probe> first = first_run(maker);
     auto& [run, start] = first;

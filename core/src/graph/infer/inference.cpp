@@ -51,6 +51,12 @@ void Inference::note(SizeFact::Kind kind, Sym a, Formula::Op comparison, Sym b) 
     facts->push_back({kind, {.op = comparison, .operands = {formula_of(a), formula_of(b)}}});
 }
 
+Sym Inference::up_to(Sym most) const {
+  const Sym size = symbols.symbol({}, 0, most.highest());
+  note(SizeFact::Kind::compared, size, Formula::Op::less_or_equal, most);
+  return size;
+}
+
 void Inference::needs(Sym a, Formula::Op comparison, Sym b) const {
   // Once two such sizes share a symbol, the node does nothing and is dropped.
   const bool may_be_dropped = comparison == Formula::Op::equal && facts != nullptr && is_symbol(a) && is_symbol(b);

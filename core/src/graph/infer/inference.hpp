@@ -34,7 +34,7 @@ struct Inference {
   [[nodiscard]] Sym or_unknown(std::optional<Sym> size) const { return size ? *size : unknown(); }
   [[nodiscard]] Dims unknowns(std::size_t count) const;
   /// A size that depends on the data, and is at most `most`.
-  [[nodiscard]] Sym up_to(Sym most) const { return symbols.symbol({}, 0, most.highest()); }
+  [[nodiscard]] Sym up_to(Sym most) const;
   /// The node fails unless the comparison holds.
   void needs(Sym a, Formula::Op comparison, Sym b) const;
   void note(SizeFact::Kind kind, Sym a, Formula::Op comparison, Sym b) const;
