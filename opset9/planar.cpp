@@ -7,7 +7,6 @@ namespace {
 using namespace layers;
 
 Attributes planar_attributes(Context& cx) {
-  if (!cx.attribute("output_shape").is_none()) decline("needs pads in place of output_shape");
   Attributes attributes;
   for (const char* name : {"auto_pad", "ceil_mode", "count_include_pad", "group"}) {
     attributes.push_back({name, cx.attribute(name)});
@@ -19,7 +18,7 @@ Attributes planar_attributes(Context& cx) {
     if (given) attributes.push_back({name, both});
   };
   for (const char* name : {"dilations", "kernel_shape", "strides"}) extend(name, 1);
-  for (const char* name : {"output_padding", "pads"}) extend(name, 0);
+  extend("pads", 0);
   return attributes;
 }
 
@@ -39,7 +38,7 @@ Callback as_image(const char* op) {
 }  // namespace
 
 void add_planar(Pack& pack) {
-  for (const char* op : {"AveragePool", "Conv", "ConvTranspose", "MaxPool"}) pack.expansion(op, since(9), as_image(op));
+  for (const char* op : {"AveragePool", "Conv", "MaxPool"}) pack.expansion(op, since(9), as_image(op));
 }
 
 }  // namespace opweave::opset9

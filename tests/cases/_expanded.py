@@ -52,7 +52,7 @@ def signals(image, x, ints, counts):
     yield F.conv1d(signal, kernel, groups=image.size(1), padding=1), F.conv_transpose1d(signal, kernel, stride=2)
     yield F.max_pool1d(signal, 3, 2), F.avg_pool1d(signal, 2), x.softmax(1), x.log_softmax(0)
     yield ints @ counts.T, ints.div(counts + 1, rounding_mode="trunc"), ints.to(torch.uint8)
-    yield torch.fft.rfft(signal[..., :1].expand(-1, -1, 1031) + torch.arange(1031) % 3).abs() / 1031
+    yield torch.fft.rfft(signal[..., :1].expand(-1, -1, 4103) + torch.arange(4103) % 3).abs() / 4103
 
 
 class Recurrent(torch.nn.Module):

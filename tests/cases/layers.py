@@ -173,6 +173,7 @@ CASES = {
     "spelled_out_layers_float16": lambda: case(spelled_out, *spelled_out_runs(torch.float16)),
     "lstm_with_projections": lambda: layer(nn.LSTM(3, 4, 2, bidirectional=True, proj_size=2), randn(3, 2, 3)),
     "gru_float64": lambda: layer(nn.GRU(3, 4, bias=False).double(), randn(3, 2, 3).double(), randn(3, 4, 3).double()),
+    "gru_with_an_empty_batch": lambda: layer(nn.GRU(3, 4), randn(3, 2, 3), randn(3, 0, 3)),
     "rnn_unbatched": lambda: layer(nn.RNN(3, 4, 2, "relu", bidirectional=True), randn(3, 3)),
     "cells": lambda: case(
         Holder(cells, lstm=nn.LSTMCell(3, 4), gru=nn.GRUCell(3, 4), rnn=nn.RNNCell(3, 4)), randn(2, 3), randn(4, 3)

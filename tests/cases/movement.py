@@ -354,3 +354,14 @@ CASES = {
 }
 
 FIRST_OPSET = {"reinterpret_bits": 26}
+
+
+def writes_to_many_pieces(x):
+    y = x + 1
+    rows, pairs = y.unbind(0), y.split(2)
+    rows[3].mul_(2)
+    pairs[1].add_(rows[30])
+    return y, rows[2], pairs[1]
+
+
+CASES["writes_to_many_pieces"] = lambda: case(writes_to_many_pieces, torch.randn(40, 3))
