@@ -295,7 +295,16 @@ def complex_moves(re, im):
     return [torch.view_as_real(each) for each in (*moved, torch.ones_like(z), *z.unbind(1))]
 
 
+def writes_to_many_pieces(x):
+    y = x + 1
+    rows, pairs = y.unbind(0), y.split(2)
+    rows[3].mul_(2)
+    pairs[1].add_(rows[30])
+    return y, rows[2], pairs[1]
+
+
 CASES = {
+    "writes_to_many_pieces": lambda: case(writes_to_many_pieces, randn(40, 3)),
     "reshapes": lambda: case(reshapes, randn(2, 3, 4), randn(5, 2, 4), randn(1, 1, 4)),
     "reshapes_of_nothing": lambda: case(
         reshapes_of_nothing,
@@ -354,14 +363,3 @@ CASES = {
 }
 
 FIRST_OPSET = {"reinterpret_bits": 26}
-
-
-def writes_to_many_pieces(x):
-    y = x + 1
-    rows, pairs = y.unbind(0), y.split(2)
-    rows[3].mul_(2)
-    pairs[1].add_(rows[30])
-    return y, rows[2], pairs[1]
-
-
-CASES["writes_to_many_pieces"] = lambda: case(writes_to_many_pieces, torch.randn(40, 3))
