@@ -101,6 +101,7 @@ def zeros_like_an_empty_operand(x):
 CONDITIONAL = {
     "a branch": (lambda x: x.flip(1) if x.size(1) > 100 else -x, "2x8", "3x100", "2x101"),
     "a branch next to a slice's bound": (lambda x: x[:3] if x.size(0) > 2 else -x, "8", "3", "2"),
+    "arithmetic on floats": (lambda x: x[1:] + int(x.size(0) * 0.5), "5", "4", "2"),
     "rounding": (lambda x: x + int(round(x.size(0) * 0.3)), "8", "7", "9"),
     "parity": (lambda x: x + 1 if x.size(0) % 2 else x - 1, "4", "6", "5"),
     "a branch on two sizes": (lambda x: x + 1 if x.size(0) < x.size(1) else x - 1, "2x8", "5x6", "6x6"),

@@ -112,6 +112,7 @@ class Analysis {
   }
 
   void take_facts(const std::set<std::size_t>& kept) {
+    const std::vector<bool> live = live_values(program_);
     std::set<std::pair<Kind, std::string>> seen;
     for (SizeFact fact : trial_->facts) {
       if (fact.kind == Kind::defined) samples_.define(fact.formula.operands[0].size, fact.formula.operands[1]);
@@ -135,6 +136,12 @@ class Analysis {
       }
       result_.preconditions.push_back({.formula = demand, .text = demand.text(), .location = location_of(fact)});
       demand_kinds_.push_back(fact.kind);
+      // A node that nothing needs proves nothing: its demand may come from a size that the capture made a number.
+      const auto found = nodes_.find(fact.node);
+      bool is_needed = found == nodes_.end();
+      if (!is_needed)
+        for_each_source(program_.arena->list(found->second->results), [&](SourceId id) { is_needed |= live[id]; });
+      proves_.push_back(is_needed && (fact.kind == Kind::implied || fact.kind == Kind::enforced));
     }
   }
 
@@ -160,8 +167,7 @@ class Analysis {
       std::vector<const Formula*> demands;
       for (std::size_t i = 0; i < demand_kinds_.size(); ++i) {
         const Formula& demand = result_.preconditions[i].formula;
-        const bool of_operator = demand_kinds_[i] == Kind::implied || demand_kinds_[i] == Kind::enforced;
-        if (of_operator && std::ranges::count(symbols_in(demand), size.own) > 0) demands.push_back(&demand);
+        if (proves_[i] && std::ranges::count(symbols_in(demand), size.own) > 0) demands.push_back(&demand);
       }
       for (; size.lowest < std::min(size.example, most_tried); ++size.lowest) {
         Point point;
@@ -217,6 +223,15 @@ class Analysis {
     return parts.empty() ? std::nullopt : std::optional(make_formula(Op::all, parts));
   }
 
+  [[nodiscard]] bool has_sizes_from_floats() const {
+    // PyTorch records even a factor of 2.0 as a float, and the reader then has no formula for the size.
+    return std::ranges::any_of(program_.values, [](const SourceValue& value) {
+      const RecordedDims shape = value.type.shape.value_or(RecordedDims{});
+      return !std::ranges::all_of(shape, [](const std::optional<Sym>& size) { return size.has_value(); }) ||
+             (value.type.kind == OPW_SIZE && !value.type.value);
+    });
+  }
+
   [[nodiscard]] std::vector<ParsedGuard> parsed_guards() const {
     SizesByText names;
     for (const ProgramInput& input : program_.inputs) {
@@ -227,10 +242,14 @@ class Analysis {
           names.emplace(cat(input.name, ".shape[", axis, ']'), *size);
       }
     }
+    const bool operators_see_floats = has_sizes_from_floats();
     std::vector<ParsedGuard> guards;
     for (const Guard& guard : program_.assumptions.guards) {
       GuardForm form;
       if (const std::optional<Formula> formula = parse_guard(guard.text, names, form)) {
+        // An operator has no arithmetic on floats in its guards, unless one of its sizes comes from that.
+        const bool has_floats = formula->is_comparison() && !formula->compares_sizes();
+        form.needs_python = form.needs_python || (has_floats && !operators_see_floats);
         guards.push_back({*formula, form.needs_python ? true : guard.from_user_code, guard.location, form});
       } else if (guard.from_user_code == false) {
         continue;
@@ -490,6 +509,7 @@ class Analysis {
   std::map<std::size_t, const SourceNode*> nodes_;
   std::vector<SizeFact> facts_;
   std::vector<Kind> demand_kinds_;  ///< of each of the preconditions
+  std::vector<bool> proves_;        ///< likewise: whether smaller sizes can be ruled out by it
   std::vector<ParsedGuard> assertions_;
   std::optional<OperatorGuards> operators_;
   std::vector<Formula> earlier_;  ///< the guards that have been decided

@@ -84,8 +84,7 @@ std::optional<bool> OperatorGuards::Comparison::at(const Point& point) const {
 bool OperatorGuards::Comparison::may_be_written(const GuardForm& form) const {
   if (!form.limit || of_remainder || (!left.known() && !right.known())) return true;
   const std::int64_t own = (left.known() ? left : right).value();
-  return own == *form.limit || own == -*form.limit ||
-         (*form.limit >= 0 && *form.limit <= 2 && (!form.is_bare || own <= 1));
+  return own == *form.limit || own == -*form.limit || (*form.limit >= 0 && *form.limit <= 2 && !form.is_bare);
 }
 
 void OperatorGuards::add(const Comparison& comparison) {
@@ -108,11 +107,6 @@ void OperatorGuards::add_fact(const Formula& formula) {
 void OperatorGuards::add_layout(const Dims& shape, const Dims& strides) {
   if (fixed(shape) && fixed(strides)) return;
   if (!seen_.insert(key_of(-1, shape, strides)).second) return;
-  for (const Sym size : shape) {
-    const Atom* atom = size.known() ? nullptr : as_atom(size);
-    if (atom != nullptr && (atom->kind == Atom::Kind::min || atom->kind == Atom::Kind::max))
-      add_orders(atom->a, atom->b);
-  }
   Dims counts = shape;
   for (auto end = shape.begin(); end != shape.end(); ++end) {
     counts.insert(counts.end(), {product({shape.begin(), end + 1}), product({end, shape.end()})});
