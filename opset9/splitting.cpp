@@ -32,10 +32,12 @@ Values split_with_sizes(Context& cx, Value x, const Sizes& sizes, std::int64_t d
   return weave::split(cx, x, dim, sizes);
 }
 
-/// The last piece takes what is left.
-Values split_evenly(Context& cx, Value x, SymInt size, std::int64_t count, std::int64_t dim) {
+/// The last piece takes what is left. Where the count needs a check, that may be negative, on which onnxruntime's Split
+/// crashes if it runs before the check.
+Values split_evenly(Context& cx, Value x, SymInt size, std::int64_t count, std::int64_t dim, bool may_run_out) {
   Sizes sizes(std::max<std::int64_t>(count, 1) - 1, size);
-  sizes.push_back(x.size(dim) - size * std::ssize(sizes));
+  const SymInt rest = x.size(dim) - size * std::ssize(sizes);
+  sizes.push_back(may_run_out ? max(rest, 0) : rest);
   return weave::split(cx, x, dim, sizes);
 }
 
@@ -43,19 +45,20 @@ Values split(Context& cx, Value x, SymInt size, std::int64_t dim) {
   if (x.size(dim).is(0)) return {x};
   const SymInt count = ceil_div(x.size(dim), max(size, 1));
   cx.compares(count, "==", captured_count(cx, count));
-  return split_evenly(cx, x, size, piece_count(cx, max(count, 1)), dim);
+  return split_evenly(cx, x, size, piece_count(cx, max(count, 1)), dim, true);
 }
 
 /// Each piece but the last has the length divided by `chunks`, rounded up, so there may be fewer than `chunks`.
 Values chunk(Context& cx, Value x, std::int64_t chunks, std::int64_t dim) {
   const SymInt length = x.size(dim);
   const SymInt size = ceil_div(length, chunks);
-  if (chunks == 1 || (size * chunks).same_as(length)) return split_evenly(cx, x, size, captured_count(cx, chunks), dim);
+  if (chunks == 1 || (size * chunks).same_as(length))
+    return split_evenly(cx, x, size, captured_count(cx, chunks), dim, false);
   const std::int64_t count = captured_count(cx, ceil_div(length, size));
   // An empty tensor gives all the pieces.
   require_pieces(cx, size * (count - 1), "<", count == chunks ? max(length, 1) : length, count);
   if (count < chunks) require_pieces(cx, length, "<=", size * count, count);
-  return split_evenly(cx, x, size, count, dim);
+  return split_evenly(cx, x, size, count, dim, count > 2);
 }
 
 Values split_into_sections(Context& cx, Value x, SymInt sections, std::int64_t dim) {

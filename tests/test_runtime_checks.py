@@ -141,6 +141,16 @@ def test_a_write_through_a_slice_that_was_whole_in_the_example(out):
         compare(written_through_a_flat_slice, out, "2x17")
 
 
+def test_too_few_pieces_fail_and_crash_nothing(out):
+    def last_piece(x):
+        return torch.full((x.size(0),), 3.0).split(3)[-1]
+
+    export("saved", last_piece, "8", out)
+    compare(last_piece, out, "7")
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        compare(last_piece, out, "2")
+
+
 def test_checks_can_be_left_out(out):
     function, example, _, outside = CONDITIONAL["a branch"]
     flags = ["--shape=x=batch,time", "--runtime-checks=false"]

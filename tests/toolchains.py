@@ -30,7 +30,10 @@ class Toolchain:
         folder, outputs = self.exported.folder, [value.name for value in self.exported.model.graph.output]
         (folder / "job").write_bytes(pickle.dumps((self.name, self.exported.path, outputs, plain(feeds.items()))))
         python = RKNN_PYTHON if self.name == "rknn" else sys.executable
-        done = subprocess.run([python, __file__], cwd=folder, capture_output=True, text=True, timeout=300, check=False)
+        environment = os.environ | {"CI": "true"}  # OpenVINO then sends no telemetry.
+        done = subprocess.run(
+            [python, __file__], cwd=folder, env=environment, capture_output=True, text=True, timeout=300, check=False
+        )
         assert done.returncode == 0, (done.stdout + done.stderr)[-1500:]
         return list(arrays(pickle.loads((folder / "results").read_bytes())).values())
 
