@@ -96,10 +96,10 @@ std::optional<Formula> number_in(const Value* number) {
   if (!is_floating(number->type.dtype)) return std::nullopt;
   if (node->op == "Cast") return a;
   if (node->op == "Sqrt") return make_formula(Op::power, {*a, {.op = Op::real, .real = 0.5}});
-  const std::map<std::string_view, Op> operations{{"Add", Op::add},      {"Sub", Op::subtract}, {"Mul", Op::multiply},
-                                                  {"Div", Op::divide},   {"Pow", Op::power},    {"Min", Op::least},
-                                                  {"Max", Op::greatest}, {"Floor", Op::floor},  {"Ceil", Op::ceil},
-                                                  {"Round", Op::round},  {"Abs", Op::absolute}};
+  static const std::map<std::string_view, Op> operations{
+      {"Add", Op::add},   {"Sub", Op::subtract}, {"Mul", Op::multiply}, {"Div", Op::divide},
+      {"Pow", Op::power}, {"Min", Op::least},    {"Max", Op::greatest}, {"Floor", Op::floor},
+      {"Ceil", Op::ceil}, {"Round", Op::round},  {"Abs", Op::absolute}};
   const auto found = operations.find(node->op);
   if (found == operations.end()) return std::nullopt;
   if (node->inputs.size() == 1) return make_formula(found->second, {*a});

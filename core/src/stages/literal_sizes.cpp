@@ -1,5 +1,6 @@
 // Finds the numbers in a graph that may have been the size of a sliced tensor in the source code.
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <regex>
 
@@ -27,7 +28,9 @@ bool spells(std::string_view code, double number) {
   static const std::regex numeral(R"((size\(|shape\[)-?\d+|\b(\d+(\.\d*)?([eE][-+]?\d+)?))");
   const std::cregex_iterator first(code.data(), code.data() + code.size(), numeral);
   return std::any_of(first, {}, [&](const std::cmatch& match) {
-    return match[2].matched && std::strtod(match.str(2).c_str(), nullptr) == std::abs(number);
+    double spelt = 0;
+    return match[2].matched && std::from_chars(match[2].first, match[2].second, spelt).ec == std::errc() &&
+           spelt == std::abs(number);
   });
 }
 
@@ -101,11 +104,12 @@ class Search {
     for (const Argument& argument : node.arguments) {
       for_each_source(argument.value, [&](SourceId id) { append_shape(id, taken); });
     }
-    const std::vector<Parameter>& parameters = registry_.schema(*record).parameters;
+    const Schema& schema = registry_.schema(*record);
+    const std::vector<Parameter>& parameters = schema.parameters;
     for (std::size_t i = 0; i < node.arguments.size(); ++i) {
       const Argument& argument = node.arguments[i];
-      const auto named = std::ranges::find(parameters, argument.name, &Parameter::name);
-      const std::size_t position = argument.name.empty() ? i : static_cast<std::size_t>(named - parameters.begin());
+      const std::size_t position =
+          argument.name.empty() ? i : schema.index_of(argument.name).value_or(parameters.size());
       if (position >= parameters.size() || !may_be_size(parameters[position])) continue;
       const bool is_bound = parameters[position].name == "end";
       const bool is_start = parameters[position].name == "start";

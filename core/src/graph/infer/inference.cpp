@@ -59,7 +59,7 @@ Sym Inference::up_to(Sym most) const {
 
 void Inference::needs(Sym a, Formula::Op comparison, Sym b) const {
   // Once two such sizes share a symbol, the node does nothing and is dropped.
-  const bool may_be_dropped = comparison == Formula::Op::equal && facts != nullptr && is_symbol(a) && is_symbol(b);
+  const bool may_be_dropped = comparison == Formula::Op::equal && is_symbol(a) && is_symbol(b);
   note(may_be_dropped ? SizeFact::Kind::implied : SizeFact::Kind::enforced, a, comparison, b);
 }
 
