@@ -12,11 +12,12 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 option(OPWEAVE_BUILD_TESTS "Build the C++ tests and the packs that tests load" OFF)
-option(OPWEAVE_PRECOMPILE_HEADERS "Use precompiled headers" OFF)
+option(OPWEAVE_FAST_BUILD "Use precompiled headers, and compile the files of each folder as one" OFF)
+option(OPWEAVE_TORCHSCRIPT "Build the TorchScript reader, if libtorch is found" ON)
 
 include(cmake/build.cmake)
 
-foreach(folder IN ITEMS core opset9 opset10 opset18 plugins cli)
+foreach(folder IN ITEMS support ir core exporter opset9 opset10 opset18 plugins cli)
   add_subdirectory(${folder})
 endforeach()
 if(OPWEAVE_BUILD_TESTS)
@@ -25,6 +26,6 @@ if(OPWEAVE_BUILD_TESTS)
 endif()
 
 include(cmake/install.cmake)
-if(OPWEAVE_PRECOMPILE_HEADERS)
+if(OPWEAVE_FAST_BUILD)
   include(cmake/compile_speed.cmake)
 endif()

@@ -11,11 +11,11 @@ dependencies:
   - ccache=4.14
   - cli11=2.7.2
   - libboost-devel=1.91.0
-  - libdeflate=1.25
   - libonnx=1.22.0
   - libprotobuf=7.35.1
   - libzip=1.12.1
-  - simdjson=4.6.11
+  - nlohmann_json=3.12.0
+  - patchelf=0.19.2
   - spdlog=1.17.0
   - yaml-cpp=0.8.0
   - zlib-ng=2.3.3

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "report/escape.hpp"
+#include "support/escape.hpp"
 
 namespace opweave::cli {
 
@@ -39,13 +39,13 @@ std::string table_of(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], core::printable(row[i]).size());
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], impl::printable(row[i]).size());
   }
   std::string out;
   for (const auto& row : rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = core::printable(row[i]);
+      const std::string cell = impl::printable(row[i]);
       line += cell + std::string(widths[i] - cell.size() + 2, ' ');
     }
     out += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';

@@ -2,13 +2,13 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
-#include "report/escape.hpp"
+#include "support/escape.hpp"
+#include "support/os/streams.hpp"
 #include "support/text.hpp"
 
 namespace opweave::cli {
@@ -39,7 +39,7 @@ void write(spdlog::logger& log, spdlog::level::level_enum level, std::string_vie
 
 Console::Console(Verbosity verbosity)
     : verbosity_(verbosity),
-      terminal_(isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"),
+      terminal_(impl::is_standard_error_a_terminal() && variable("TERM") != "dumb"),
       style_{.colour = terminal_ && variable("NO_COLOR").empty(), .exhaustive = verbosity == Verbosity::verbose},
       log_(std::make_unique<spdlog::logger>("opweave", std::make_shared<spdlog::sinks::stderr_sink_mt>())),
       next_drawing_(start_ + time_before_bar) {
@@ -53,12 +53,17 @@ void Console::debug(std::string_view text) {
   if (verbosity_ != Verbosity::verbose) return;
   erase_bar();
   const auto elapsed = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start_);
-  write(*log_, spdlog::level::debug, core::cat('[', elapsed.count(), " ms] ", core::printable(text)));
+  write(*log_, spdlog::level::debug, impl::cat('[', elapsed.count(), " ms] ", impl::printable(text)));
 }
 
 void Console::info(std::string_view text) {
   erase_bar();
-  write(*log_, spdlog::level::info, core::printable(text));
+  write(*log_, spdlog::level::info, impl::printable(text));
+}
+
+void Console::graph(std::string_view text) {
+  erase_bar();
+  write(*log_, spdlog::level::err, text);
 }
 
 void Console::show(const Report& report) {
@@ -78,7 +83,7 @@ void Console::progress(std::uint64_t done, std::uint64_t total) {
   if (!terminal_ || verbosity_ == Verbosity::quiet || total == 0 || Clock::now() < next_drawing_) return;
   next_drawing_ = Clock::now() + time_between_drawings;
   const std::size_t filled = std::min(done, total) * bar_width / total;
-  const std::string line = core::cat("\rwriting [", std::string(filled, '#'), std::string(bar_width - filled, '.'),
+  const std::string line = impl::cat("\rwriting [", std::string(filled, '#'), std::string(bar_width - filled, '.'),
                                      "] ", done >> 20U, " of ", total >> 20U, " MiB");
   std::fputs(line.c_str(), stderr);
   bar_shown_ = true;

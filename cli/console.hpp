@@ -9,9 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace spdlog {
-class logger;
-}
+namespace spdlog { class logger; }
 
 namespace opweave::cli {
 
@@ -28,6 +26,8 @@ class Console {
   void debug(std::string_view text);
   /// One line, hidden by -q.
   void info(std::string_view text);
+  /// Lines that the user asked for, so that -q does not hide them.
+  void graph(std::string_view text);
   /// With -q, only the errors.
   void show(const Report& report);
   void show(const std::vector<Problem>& problems);

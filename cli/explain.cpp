@@ -2,15 +2,15 @@
 #include <algorithm>
 
 #include "command.hpp"
-#include "report/escape.hpp"
-#include "report/json.hpp"
+#include "support/escape.hpp"
+#include "support/json.hpp"
 #include "support/text.hpp"
 
 namespace opweave::cli {
 namespace {
 
-using core::cat;
-using core::Json;
+using impl::cat;
+using impl::Json;
 
 /// "aten::add.Tensor" for that, "torch.ops.aten.add.Tensor", "aten.add.Tensor" or "add.Tensor".
 std::string qualified(std::string name, const std::vector<OperatorInfo>& operators) {
@@ -39,18 +39,18 @@ Json json_of_choice(const OperatorInfo& op) {
   return Json::object({{"name", op.name},
                        {"schema", op.schema},
                        {"pack", op.pack},
-                       {"rules", core::json_of(op.rules)},
-                       {"excluded", core::json_of(op.excluded)}});
+                       {"rules", impl::json_of(op.rules)},
+                       {"excluded", impl::json_of(op.excluded)}});
 }
 
 std::string text_of(const OperatorInfo& op) {
-  std::string out = cat(core::printable(op.schema), "\n  declared by ", core::printable(op.pack), '\n');
+  std::string out = cat(impl::printable(op.schema), "\n  declared by ", impl::printable(op.pack), '\n');
   if (op.rules.empty()) out += "  no rule can run\n";
   for (const RuleInfo& rule : op.rules) {
     out += &rule == op.rules.data() ? cat("  wins:  ", to_text(rule), '\n')
                                     : cat("  next:  ", to_text(rule), " runs only if those above decline\n");
   }
-  for (const Attempt& attempt : op.excluded) out += cat("  loses: ", to_text(attempt), '\n');
+  for (const Attempt& attempt : op.excluded) out += cat("  rejected: ", to_text(attempt), '\n');
   return out;
 }
 
@@ -63,11 +63,11 @@ Problem unknown(const std::string& name, const std::vector<OperatorInfo>& operat
   }
   return {
       .id = Diagnostic::unknown_operator,
-      .message = cat("no pack declares ", name, core::suggestion(name, names)),
+      .message = cat("no pack declares ", name, impl::suggestion(name, names)),
       .next_steps = {"`opweave ops` lists the operators; an in-place or out= form uses its functional form's rules"}};
 }
 
-Status run(const Invocation& invocation) {
+Status run_explain(const Invocation& invocation) {
   const Exporter exporter(Catalog::discover(invocation.config), invocation.config);
   if (const Status status = conclude(invocation, exporter.problems()); status != done) return status;
   const std::vector<OperatorInfo> operators = exporter.operators();
@@ -78,7 +78,8 @@ Status run(const Invocation& invocation) {
   std::vector<std::string> paragraphs;
   paragraphs.reserve(overloads.size());
   for (const OperatorInfo& op : overloads) paragraphs.push_back(text_of(op));
-  print(invocation.json() ? Json::array(overloads, json_of_choice).document() : core::join(paragraphs, "\n"));
+  print(invocation.json() ? impl::json_text(impl::json_array(overloads, json_of_choice))
+                          : impl::join(paragraphs, "\n"));
   return done;
 }
 
@@ -89,7 +90,7 @@ Command explain_command() {
            "Show which rule wins for an operator, and why each other one does not",
            {{"op", "OP", "", "An operator, such as aten::softmax or aten::add.Tensor"}}},
           rule_options(),
-          run};
+          run_explain};
 }
 
 }  // namespace opweave::cli

@@ -1,35 +1,30 @@
 // opweave export
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <system_error>
 
 #include "command.hpp"
-#include "interruption.hpp"
-#include "report/escape.hpp"
-#include "report/json.hpp"
-#include "report/paths.hpp"
+#include "support/escape.hpp"
+#include "support/json.hpp"
+#include "support/os/interruption.hpp"
+#include "support/os/streams.hpp"
+#include "support/report_paths.hpp"
 #include "support/text.hpp"
 
 namespace opweave::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using core::cat;
+using impl::cat;
 
 std::string summary_of(const Report& report, const fs::path& output) {
   std::size_t nodes = 0;
   for (const OperatorCount& op : report.operators) nodes += op.count;
-  return cat("wrote ", output.string(), ": opset ", report.opset, ", ", core::counted(nodes, "node"), ", ",
-             core::size_text(report.bytes), ", profile ", report.profile);
+  return cat("wrote ", output.string(), ": opset ", report.opset, ", ", impl::counted(nodes, "node"), ", ",
+             impl::size_text(report.bytes), ", profile ", report.profile);
 }
 
 /// The JSON would be mixed into such a file, or be lost when that is replaced.
 void refuse_standard_output(const fs::path& path) {
-  struct stat file{};
-  struct stat out{};
-  if (::stat(path.c_str(), &file) == 0 && ::fstat(STDOUT_FILENO, &out) == 0 && !S_ISCHR(file.st_mode) &&
-      file.st_dev == out.st_dev && file.st_ino == out.st_ino) {
+  if (impl::is_standard_output(path)) {
     throw ConfigError(cat("--json prints to standard output, and that is also ", path.string()));
   }
 }
@@ -37,14 +32,14 @@ void refuse_standard_output(const fs::path& path) {
 /// Once the model is in place, the export has succeeded.
 void print_json(const Report& report, const Config& config, Console& console) {
   try {
-    print(core::json_of(core::without_absolute_paths(report, config)).document());
+    print(impl::json_text(impl::json_of(impl::without_absolute_paths(report, config))));
   } catch (const std::system_error& error) {
     console.show(
         std::vector{Problem{.id = Diagnostic::write_failed, .severity = Severity::warning, .message = error.what()}});
   }
 }
 
-Status run(const Invocation& invocation) {
+Status run_export(const Invocation& invocation) {
   const fs::path model = invocation.value("model");
   Config config = invocation.config;
   if (config.output.empty()) config.output = fs::path(model).replace_extension(".onnx");
@@ -57,16 +52,17 @@ Status run(const Invocation& invocation) {
   Console& console = invocation.console;
   const Exporter exporter(Catalog::discover(config), config);
   console.debug("loaded the plugins");
-  defer_interruptions();
+  impl::defer_interruptions();
   const Report report = exporter.run(model, output,
                                      {.log = [&](std::string_view text) { console.debug(text); },
                                       .progress = [&](auto written, auto total) { console.progress(written, total); },
-                                      .cancelled = was_interrupted});
+                                      .cancelled = impl::was_interrupted,
+                                      .print = [&](std::string_view text) { console.graph(text); }});
 
   console.show(report);
   if (report.ok()) console.info(summary_of(report, output));
   if (invocation.json()) print_json(report, config, console);
-  resume_interruption();
+  impl::resume_interruption();
   return status_of(report.problems);
 }
 
@@ -75,7 +71,7 @@ Status run(const Invocation& invocation) {
 Command export_command() {
   return {{"export", "Convert a saved program to ONNX", {{"model", "MODEL", "", "A file from torch.export.save"}}},
           {},
-          run};
+          run_export};
 }
 
 }  // namespace opweave::cli

@@ -5,14 +5,14 @@
 #include <set>
 
 #include "command.hpp"
-#include "report/json.hpp"
+#include "support/json.hpp"
 #include "support/text.hpp"
 
 namespace opweave::cli {
 namespace {
 
-using core::cat;
-using core::Json;
+using impl::cat;
+using impl::Json;
 using Rows = std::vector<std::vector<std::string>>;
 
 std::set<int> convertible(const Inspection& inspection) {
@@ -26,15 +26,15 @@ std::set<int> convertible(const Inspection& inspection) {
 Json json_of_inspection(const Inspection& inspection) {
   std::vector<Json> blocked;
   for (const auto& [opset, blockers] : inspection.opsets) {
-    if (!blockers.empty()) blocked.push_back(Json::object({{"opset", opset}, {"problems", core::json_of(blockers)}}));
+    if (!blockers.empty()) blocked.push_back(Json::object({{"opset", opset}, {"problems", impl::json_of(blockers)}}));
   }
   return Json::object({{"model", inspection.model},
-                       {"inputs", core::json_of(inspection.inputs)},
-                       {"outputs", core::json_of(inspection.outputs)},
-                       {"operators", core::json_of(inspection.operators)},
-                       {"opsets", Json::array(convertible(inspection), [](int opset) { return Json(opset); })},
-                       {"blocked", Json::array(blocked)},
-                       {"problems", core::json_of(inspection.problems)}});
+                       {"inputs", impl::json_of(inspection.inputs)},
+                       {"outputs", impl::json_of(inspection.outputs)},
+                       {"operators", impl::json_of(inspection.operators)},
+                       {"opsets", impl::json_array(convertible(inspection), [](int opset) { return Json(opset); })},
+                       {"blocked", Json(blocked)},
+                       {"problems", impl::json_of(inspection.problems)}});
 }
 
 /// "9, 11-26".
@@ -46,12 +46,12 @@ std::string ranges_of(const std::set<int>& opsets) {
     while (opsets.contains(last + 1)) ++last;
     ranges.push_back(last > first ? cat(first, '-', last) : cat(first));
   }
-  return core::join(ranges, ", ");
+  return impl::join(ranges, ", ");
 }
 
 std::string ports_table(const std::string& title, const std::vector<Port>& ports) {
   Rows rows{{title, "TYPE"}};
-  for (const Port& port : ports) rows.push_back({port.name, cat(port.dtype, '[', core::join(port.shape, ", "), ']')});
+  for (const Port& port : ports) rows.push_back({port.name, cat(port.dtype, '[', impl::join(port.shape, ", "), ']')});
   return table_of(rows);
 }
 
@@ -89,12 +89,12 @@ std::string text_of(const Inspection& inspection) {
              operators_table(inspection.operators), "\nConverts at ", where, ".\n", blockers_table(inspection));
 }
 
-Status run(const Invocation& invocation) {
+Status run_inspect(const Invocation& invocation) {
   const Exporter exporter(Catalog::discover(invocation.config), invocation.config);
   const Inspection inspection = exporter.inspect(invocation.value("model"));
   const Status status = conclude(invocation, inspection.problems);
   if (invocation.json()) {
-    print(json_of_inspection(inspection).document());
+    print(impl::json_text(json_of_inspection(inspection)));
   } else if (status == done) {
     print(text_of(inspection));
   }
@@ -110,7 +110,7 @@ Command inspect_command() {
            "Show a program's inputs, outputs and operators, and the opsets at which it converts",
            {{"model", "MODEL", "", "A file from torch.export.save"}}},
           options,
-          run};
+          run_inspect};
 }
 
 }  // namespace opweave::cli

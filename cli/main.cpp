@@ -1,24 +1,22 @@
 // The opweave command: turns the flags into a Config, and runs a subcommand.
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <system_error>
 
 #include "command.hpp"
+#include "support/os/streams.hpp"
 #include "support/text.hpp"
 
 namespace opweave::cli {
 namespace {
 
-using core::cat;
+using impl::cat;
 
 std::vector<Command> all_commands() {
   return {export_command(), inspect_command(), packs_command(), ops_command(), explain_command()};
 }
 
 std::vector<Flag> verbosity_flags() {
-  return {{"verbose", "-v,--verbose", "", "Log each stage, and list every place where a problem occurs"},
+  return {{"verbose", "-v,--verbose", "", "Log each pass, and list every place where a problem occurs"},
           {"quiet", "-q,--quiet", "", "Print only errors"}};
 }
 
@@ -41,8 +39,8 @@ std::string mistake_in(const Arguments& arguments, const std::vector<Syntax>& co
   std::vector<std::string> known;
   if (arguments.command == commands.size()) {
     for (const Syntax& command : commands) known.push_back(command.name);
-    if (arguments.unknown.empty()) return "name a command: " + core::join(known, ", ");
-    return cat("unknown command '", arguments.unknown[0], "'", core::suggestion(arguments.unknown[0], known));
+    if (arguments.unknown.empty()) return "name a command: " + impl::join(known, ", ");
+    return cat("unknown command '", arguments.unknown[0], "'", impl::suggestion(arguments.unknown[0], known));
   }
   for (const char* key : {"json", "verbose", "quiet"}) {
     const std::string value = arguments.last(key);
@@ -53,9 +51,9 @@ std::string mistake_in(const Arguments& arguments, const std::vector<Syntax>& co
   if (arguments.unknown.empty()) return arguments.mistake;
   const std::string& word = arguments.unknown[0];
   if (!word.starts_with('-')) return cat("unexpected argument '", word, "'");
-  for (const Flag& flag : commands[arguments.command].flags) known.emplace_back(core::split(flag.names, ",").back());
+  for (const Flag& flag : commands[arguments.command].flags) known.emplace_back(impl::split(flag.names, ",").back());
   const std::string flag = word.substr(0, word.find('='));
-  return cat("unknown flag '", flag, "'", core::suggestion(flag, known));
+  return cat("unknown flag '", flag, "'", impl::suggestion(flag, known));
 }
 
 Config config_of(const Arguments& arguments) {
@@ -76,15 +74,8 @@ Verbosity verbosity_of(const Arguments& arguments) {
   return arguments.last("verbose") == "true" ? Verbosity::verbose : Verbosity::normal;
 }
 
-/// A file that is opened later would take the number of a closed stream, and get the messages written into it.
-void occupy_closed_streams() {
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
-  }
-}
-
 Status run(int argc, const char* const* argv) {
-  occupy_closed_streams();
+  impl::occupy_closed_streams();
   const std::vector<Command> commands = all_commands();
   std::vector<Syntax> syntaxes;
   syntaxes.reserve(commands.size());

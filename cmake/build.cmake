@@ -13,33 +13,33 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # The public headers: all that a pack needs.
 add_library(opweave_headers INTERFACE)
 add_library(opweave::headers ALIAS opweave_headers)
-target_include_directories(opweave_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
+target_include_directories(opweave_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(opweave_headers INTERFACE cxx_std_20)
 
 include(${CMAKE_CURRENT_LIST_DIR}/opweave_add_pack.cmake)
 
-# A plugin that ships with opweave, from every source file in the calling folder.
+# The library opweave_NAME, from every source file in the calling folder and below. It may use what follows NAME.
+function(opweave_add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(opweave_${name} STATIC ${sources})
+  target_include_directories(opweave_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(opweave_${name} PUBLIC ${ARGN})
+endfunction()
+
+# A plugin that ships with opweave, from every source file in the calling folder and from those that follow NAME.
 function(opweave_add_builtin name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   opweave_add_pack(${name} ${sources} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR} INSTALL_RPATH $ORIGIN/..)
   install(TARGETS ${name} LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR})
 endfunction()
 
-# An opset pack. Each FAMILY.cpp in the calling folder defines `void add_FAMILY(Pack&)`, and the entry point that is
-# generated here calls them all.
+# The same with the folders below it.
 function(opweave_add_opset_pack name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  set(declarations "")
-  set(calls "")
-  foreach(source IN LISTS sources)
-    cmake_path(GET source STEM family)
-    string(APPEND declarations "void add_${family}(Pack& pack);\n")
-    string(APPEND calls "  opweave::${name}::add_${family}(pack);\n")
-  endforeach()
-  configure_file(${PROJECT_SOURCE_DIR}/cmake/opset_pack.cpp.in entry.cpp @ONLY)
-  opweave_add_builtin(${name} ${CMAKE_CURRENT_BINARY_DIR}/entry.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS */*.cpp)
+  opweave_add_builtin(${name} ${sources})
   # Rules spend their time in the host, so optimising them further buys only compile time.
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()

@@ -1,21 +1,26 @@
-# Precompiled headers, which save about a third of a build, and the ccache settings that they need.
-# Included last, when all targets exist.
+# Precompiled headers and unity builds, which together save most of a build. Included last, when all targets exist.
 
-function(opweave_precompile target)
-  if(NOT TARGET ${target})
-    return()
-  endif()
+# Compiles the files of each folder as one, so a name in an unnamed namespace must be unique in its folder.
+function(opweave_speed_up target)
   list(TRANSFORM ARGN REPLACE "(.+)" "<\\1>" OUTPUT_VARIABLE headers)
-  target_precompile_headers(${target} PRIVATE ${headers})
+  if(headers)
+    target_precompile_headers(${target} PRIVATE ${headers})
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
 
-  # A file with flags of its own cannot use its target's header.
   get_target_property(sources ${target} SOURCES)
   get_target_property(folder ${target} SOURCE_DIR)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
     get_source_file_property(flags ${source} TARGET_DIRECTORY ${target} COMPILE_OPTIONS)
     if(flags)
+      # A file with flags of its own is compiled alone, and cannot use its target's header.
       set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    else()
+      cmake_path(GET source PARENT_PATH group)
+      cmake_path(RELATIVE_PATH group BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${group} group)
+      set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
     endif()
   endforeach()
 
@@ -27,10 +32,15 @@ endfunction()
 
 set(standard_headers algorithm array cmath deque filesystem functional map memory memory_resource mutex numeric optional
   ranges set span stdexcept string unordered_map variant vector)
-foreach(target IN ITEMS opweave_core opweave_cli pt2 torchscript)
-  opweave_precompile(${target} ${standard_headers})
+opweave_speed_up(opweave_ir ${standard_headers})
+opweave_speed_up(opweave_exporter ${standard_headers})
+opweave_speed_up(opset9 cmath functional numeric opweave/pack.hpp opweave/weave.hpp)
+foreach(target IN ITEMS opweave_support opweave_core opweave_cli opset10 opset18 microsoft quantized pt2 zip_reader
+    torchscript_libtorch)
+  if(TARGET ${target})
+    opweave_speed_up(${target})
+  endif()
 endforeach()
-foreach(target IN ITEMS opset9 opset10 opset18 microsoft)
-  opweave_precompile(${target} cmath functional numeric opweave/pack.hpp opweave/weave.hpp)
-endforeach()
-opweave_precompile(unit_tests ${standard_headers} gtest/gtest.h)
+if(TARGET unit_tests)
+  opweave_speed_up(unit_tests ${standard_headers} gtest/gtest.h)
+endif()

@@ -1,4 +1,4 @@
-# Generates the two tables that core/src/target is compiled with: ONNX's operators, and the shipped profiles.
+# Generates the two tables that ir/legality is compiled with: ONNX's operators, and the shipped profiles.
 
 # Every version of every operator, by name and then by opset. Calling onnx's per-schema functions on demand spares
 # each export the start-up of its registry, which builds them all.

@@ -1,4 +1,4 @@
-"""Writes small_cnn.pt2, an untrained classifier with an open batch size, and small_cnn.npz, what PyTorch gives."""
+"""Writes small_cnn.pt2, an untrained classifier with a dynamic batch size, and small_cnn.npz, what PyTorch gives."""
 
 import re
 from pathlib import Path

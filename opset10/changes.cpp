@@ -1,7 +1,7 @@
 // Every change to ONNX's operators in opsets 10 to 17, but for those that are blacklisted beside a newer rule.
 #include <opweave/pack.hpp>
 
-namespace opweave::opset10 {
+namespace opweave::opset10::changes {
 namespace {
 
 // clang-format off
@@ -59,7 +59,7 @@ void add_extended_operators(Pack& pack) {
 
 }  // namespace
 
-void add_changes(Pack& pack) {
+void add_to(Pack& pack) {
   pack.covers(10, 17);
   add_new_operators(pack);
   add_extended_operators(pack);
@@ -68,4 +68,4 @@ void add_changes(Pack& pack) {
   pack.blacklist(onnx_op("RoiAlign"), since(16), "shifts the boxes by half a pixel now, unless it is told not to");
 }
 
-}  // namespace opweave::opset10
+}  // namespace opweave::opset10::changes

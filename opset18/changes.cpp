@@ -1,7 +1,7 @@
 // Every change to ONNX's operators in opsets 18 to 26, but for those that are blacklisted beside a newer rule.
 #include <opweave/pack.hpp>
 
-namespace opweave::opset18 {
+namespace opweave::opset18::changes {
 namespace {
 
 // clang-format off
@@ -58,10 +58,10 @@ void add_extended_operators(Pack& pack) {
 
 }  // namespace
 
-void add_changes(Pack& pack) {
+void add_to(Pack& pack) {
   pack.covers(18, 26);
   add_new_operators(pack);
   add_extended_operators(pack);
 }
 
-}  // namespace opweave::opset18
+}  // namespace opweave::opset18::changes

@@ -1,6 +1,6 @@
 # Horizon's (D-Robotics') toolchain for the RDK X3: what runs on its accelerator or its Arm cores. Not expressed here:
 # inputs must have rank 4 and a batch of 1, there may be 32 outputs at most, and a Conv with unequal padding must be
-# one that the accelerator takes. NonZero is left out, as its result has no fixed shape.
+# one that the accelerator takes. NonZero is left out, as its result has no static shape.
 source: supported_op_list.md of D-Robotics' rdk_doc, commit 0e03fc3
 version: RDK X3
 tested: false

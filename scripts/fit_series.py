@@ -1,4 +1,4 @@
-"""Writes opset9/series.hpp: Chebyshev series for the special functions that ONNX lacks.
+"""Writes opset9/formulas/series.hpp: Chebyshev series for the special functions that ONNX lacks.
 
 Each function is reduced to a factor that is smooth on a finite interval, which is interpolated at Chebyshev nodes in
 high precision. Run `python scripts/fit_series.py` after changing one; it needs mpmath and clang-format.
@@ -16,7 +16,7 @@ import mpmath as mp
 
 NODES = 80
 TOLERANCE = 2.0**-56
-HEADER = Path(__file__).resolve().parent.parent / "opset9" / "series.hpp"
+HEADER = Path(__file__).resolve().parent.parent / "opset9" / "formulas" / "series.hpp"
 
 
 class Fit(NamedTuple):
@@ -149,7 +149,7 @@ def main() -> None:
         "// Written by scripts/fit_series.py. Do not edit.\n#pragma once\n\n#include <array>\n\n"
         '#include "chebyshev.hpp"\n\n'
         "// NOLINTBEGIN(modernize-use-std-numbers): a coefficient may lie near a constant by chance\n"
-        f"namespace opweave::elementwise::series {{\n\n{tables}\n}}  // namespace opweave::elementwise::series\n"
+        f"namespace opweave::common::series {{\n\n{tables}\n}}  // namespace opweave::common::series\n"
         "// NOLINTEND(modernize-use-std-numbers)\n"
     )
     subprocess.run(["clang-format", "-i", HEADER], check=True)

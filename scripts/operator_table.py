@@ -17,7 +17,7 @@ INTRODUCTION = """\
 `scripts/operator_table.py` writes this page from the packs. `opweave ops --opset N` gives the same list with your own
 packs, and `opweave explain OP` shows an operator's rules. [Coverage](coverage.md) has the scores.
 
-- "From opset" is the first opset at which the operator exports. Some arguments, dtypes or open sizes need a later one,
+- "From opset" is the first opset at which the operator exports. Some arguments, dtypes or sizes need a later one,
   and the refusal says why.
 - In-place and `out=` forms follow from the functional one, and are not listed.
 - All of Core ATen is here, backward operators aside. For an `aten` operator that is missing, call

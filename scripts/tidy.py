@@ -23,15 +23,23 @@ def included_by(file: Path, folders: tuple[Path, ...]) -> list[Path]:
     return [path.resolve() for name in names for folder in (file.parent, *folders) if (path := folder / name).is_file()]
 
 
+def sources_of(file: Path) -> list[Path]:
+    """The file itself or, for one that CMake wrote for a unity build, those that it includes."""
+    return included_by(file, ()) if file.parent.name == "Unity" else [file]
+
+
+def config_of(file: Path) -> Path:
+    return next(path for folder in sources_of(file)[0].parents if (path := folder / ".clang-tidy").is_file())
+
+
 def fingerprint(file: Path, command: str) -> str:
     """Of all that clang-tidy's answer depends on, and the same in every clone."""
     folders = tuple(Path(folder) for folder in re.findall(r" -I(\S+)", command))
-    files = [file]
+    files = sources_of(file).copy()
     for known in files:
         files += [path for path in dict.fromkeys(included_by(known, folders)) if path not in files]
     digest = hashlib.sha256(command.replace(str(ROOT), "").encode())
-    configs = [path for folder in file.parents if (path := folder / ".clang-tidy").is_file()]
-    for path in (*configs, ROOT / "environment.yml", *files):
+    for path in (ROOT / ".clang-tidy", config_of(file), ROOT / "environment.yml", *files):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
@@ -45,7 +53,7 @@ def tidy_command(file: Path, command: str) -> list[str]:
     prefix = Path(compiler).parent.parent
     flags += [f"-isystem{prefix}/include", *(f"-resource-dir={folder}" for folder in prefix.glob("lib/clang/*"))]
     flags += ["-D_AVX512BMMINTRIN_H", "-D__BMMVLINTRIN_H"]  # two of those headers are newer than this clang-tidy
-    return ["clang-tidy", "--quiet", str(file), "--", *flags]
+    return ["clang-tidy", "--quiet", f"--config-file={config_of(file)}", str(file), "--", *flags]
 
 
 def is_clean(file: Path, command: str, cache: Path) -> bool:
@@ -72,13 +80,14 @@ def main() -> int:
     commands: dict[Path, str] = {}
     for entry in json.loads((args.build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
-        if not file.is_relative_to(args.build.resolve()) and any(file.is_relative_to(path) for path in wanted):
+        ours = [source for source in sources_of(file) if not source.is_relative_to(args.build.resolve())]
+        if any(source.is_relative_to(path) for source in ours for path in wanted):
             commands.setdefault(file, entry["command"])
 
     args.cache.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(args.jobs) as pool:
         clean = list(pool.map(lambda file: is_clean(file, commands[file], args.cache), commands))
-    print(f"clang-tidy: {sum(clean)} of {len(clean)} files are clean")
+    print(f"clang-tidy: {sum(clean)} of {len(clean)} translation units are clean")
     return 0 if clean and all(clean) else 1
 
 

@@ -22,17 +22,18 @@ foreach(target IN ITEMS frozen_pack frozen_host)
   target_include_directories(${target} PRIVATE frozen)
 endforeach()
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE opweave_core GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE opweave_exporter GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE
   OPWEAVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   OPWEAVE_PLUGIN_DIR="${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR}"
   OPWEAVE_TEST_PACK_DIR="${test_pack_dir}")
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
+set_tests_properties(unit_tests PROPERTIES ENVIRONMENT OPWEAVE_VERIFY_IR=1)
 if(CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize=thread")
-  target_compile_options(opweave_core PUBLIC -include${CMAKE_CURRENT_SOURCE_DIR}/unit/threads.h)
+  target_compile_options(opweave_support PUBLIC -include${CMAKE_CURRENT_SOURCE_DIR}/unit/threads.h)
 endif()
 
 # Preloaded by test_output.py, to stop the command line at each change that it makes to the disk.

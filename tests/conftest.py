@@ -7,6 +7,7 @@ import pytest
 
 # Cases are built and judged in forked processes, which a thread pool does not survive.
 os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+os.environ["OPWEAVE_VERIFY_IR"] = "1"
 for name in ("OPWEAVE_PLUGIN_PATH", "OPWEAVE_FLAGS"):
     os.environ.pop(name, None)
 

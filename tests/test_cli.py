@@ -110,14 +110,14 @@ def test_each_rule_says_why_it_lost(unsupported, out):
         "-o",
         out,
         "--plugin-dir",
-        pack("losers"),
+        pack("rejected_rules"),
         "--opset",
         13,
         "--deny",
         "RandomNormalLike",
     )
     message = run(*flags, status=1).stderr
-    assert re.findall(r"tried: mylib::first \(losers, since (\d+), custom\) (.*)", message) == [
+    assert re.findall(r"tried: mylib::first \(rejected_rules, since (\d+), custom\) (.*)", message) == [
         ("13", "[declined] only on Sundays"),
         ("13", "[schema] does not handle the argument 'scale'"),
         ("13", "[schema] ONNX has no Multinomial for i64"),
@@ -185,14 +185,14 @@ def test_ops_depends_on_the_opset():
 
 @pytest.mark.parametrize("spelling", ["aten::relu", "relu", "aten.relu", "torch.ops.aten.relu.default"])
 def test_explain(spelling):
-    flags = ("--plugin-dir", pack("stand_in_opset10"), "--plugin-dir", pack("wrong_relu"))
+    flags = ("--plugin-dir", pack("other_opset10"), "--plugin-dir", pack("wrong_relu"))
     lines = run("explain", spelling, "--opset", 10, *flags).stdout.splitlines()
     assert lines == [
         "aten::relu(Tensor self) -> Tensor",
         "  declared by opset9",
         "  wins:  aten::relu (opset10, since 10, custom)",
         "  next:  aten::relu (opset9, since 9, built in) runs only if those above decline",
-        "  loses: aten::relu (wrong_relu, since 9, custom) [switched-off] the pack 'wrong_relu' is found but off",
+        "  rejected: aten::relu (wrong_relu, since 9, custom) [switched-off] the pack 'wrong_relu' is found but off",
     ]
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from helpers import BUILD, EXAMPLE, check, op_types, pack, run
 
-STAND_IN = ("--plugin-dir", pack("stand_in_opset10"))
+OTHER_OPSET10 = ("--plugin-dir", pack("other_opset10"))
 
 
 def pack_names(*flags, **options):
@@ -18,20 +18,20 @@ def pack_names(*flags, **options):
 
 
 def test_a_newer_pack_overrides_an_older(activations, out):
-    assert op_types(check(activations["relu"], out, *STAND_IN, opset=9)) == ["Relu"]
-    assert op_types(check(activations["relu"], out, *STAND_IN, opset=10)) == ["LeakyRelu"]
+    assert op_types(check(activations["relu"], out, *OTHER_OPSET10, opset=9)) == ["Relu"]
+    assert op_types(check(activations["relu"], out, *OTHER_OPSET10, opset=10)) == ["LeakyRelu"]
 
 
 def test_an_unmentioned_operator_falls_back(activations, out):
-    assert op_types(check(activations["exp"], out, *STAND_IN, opset=10)) == ["Exp"]
+    assert op_types(check(activations["exp"], out, *OTHER_OPSET10, opset=10)) == ["Exp"]
 
 
 @pytest.mark.parametrize("name, reason", [("sigmoid", "its rules were withdrawn"), ("tanh", "it changed its meaning")])
 def test_a_blacklisted_operator_with_no_newer_rule_fails_with_the_reason(activations, out, name, reason):
-    message = run("export", activations[name], "-o", out, "--opset", 10, *STAND_IN, status=1).stderr
+    message = run("export", activations[name], "-o", out, "--opset", 10, *OTHER_OPSET10, status=1).stderr
     assert "error[OW008 blacklisted]" in message and reason in message and "--opset 9" in message
     assert not out.exists()
-    check(activations[name], out, *STAND_IN, opset=9)
+    check(activations[name], out, *OTHER_OPSET10, opset=9)
 
 
 def test_without_opset10_only_opset_9_exports(tmp_path, out):
@@ -47,7 +47,7 @@ def test_without_opset10_only_opset_9_exports(tmp_path, out):
 
 
 def test_libraries_that_cannot_be_used_are_reported_and_skipped(activations, tmp_path, out):
-    for name in ("no_entry_point", "from_the_future", "stand_in_opset10"):
+    for name in ("no_entry_point", "from_the_future", "other_opset10"):
         shutil.copy(pack(name), tmp_path)
     (tmp_path / "text.so").write_text("not a library")
     message = run("export", activations["relu"], "-o", out, "--opset", 10, "--plugin-dir", tmp_path).stderr

@@ -27,7 +27,7 @@ def declarations(header):
 @pytest.mark.parametrize("name", ["abi.h", "host.h"])
 def test_the_c_headers_only_grow(name):
     old_structs, old_rest = declarations(FROZEN / "opweave" / name)
-    new_structs, new_rest = declarations(ROOT / "core/include/opweave" / name)
+    new_structs, new_rest = declarations(ROOT / "include/opweave" / name)
     assert old_structs
     assert old_rest <= new_rest
     for struct, members in old_structs.items():

@@ -1,4 +1,4 @@
-"""Open sizes: their names, and what a program assumes about them."""
+"""Dynamic sizes: their names, and what a program assumes about them."""
 
 import pytest
 import torch

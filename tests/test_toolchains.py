@@ -1,4 +1,4 @@
-"""Programs on which a toolchain departs from ONNX: under its profile they are right there, or refused."""
+"""Programs on which a toolchain diverges from ONNX: under its profile they are right there, or refused."""
 
 import onnx
 import pytest

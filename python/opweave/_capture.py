@@ -21,7 +21,7 @@ from ._small_sizes import without_shortcuts
 
 DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]
 Names = dict[int, dict[int, str]]
-"""Of open sizes, by the id of an example tensor and the axis."""
+"""Of dynamic sizes, by the id of an example tensor and the axis."""
 
 
 @dataclass
@@ -133,7 +133,7 @@ def capture(
 ) -> Captured:
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None or dynamic_axes:
-            raise ValueError("an ExportedProgram's open sizes are settled; name them with shapes=")
+            raise ValueError("an ExportedProgram's dynamic sizes are decided; name them with shapes=")
         _save(model, folder / "model.pt2", {})
         return Captured(folder / "model.pt2", {}, {}, None, model, model.example_inputs)
 

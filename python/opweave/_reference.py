@@ -63,7 +63,7 @@ def serve(connection: socket.socket, captured: Captured | None) -> None:
         while True:
             request = json.loads(_receive(stream))
             source = Path(os.fsdecode(_receive(stream)))
-            data = [_receive(stream) for _ in request.get("run", {}).get("types", ())]
+            data = [_receive(stream) for _ in (request["run"] or {}).get("types", ())]
             for part in reference.answer(request, source, data):
                 connection.sendall(len(part).to_bytes(8, "little"))
                 connection.sendall(part)

@@ -1,4 +1,4 @@
-"""Products, convolutions, normalizations, attention and recurrent layers: open sizes, other dtypes, odd arguments."""
+"""Products, convolutions, normalizations, attention and recurrent layers: dynamic sizes, dtypes, odd arguments."""
 
 from math import inf, nan
 

@@ -1,4 +1,4 @@
-"""Linear algebra on open sizes and batches, and on the matrices that need pivoting, scaling or a rank decision."""
+"""Linear algebra on dynamic sizes and batches, and on the matrices that need pivoting, scaling or a rank decision."""
 
 import torch
 from torch import linalg, randn, tensor
@@ -9,7 +9,7 @@ from ._flat import case, flat
 
 
 def on_squares(program, *runs):
-    """A case whose batch and whose size are open, with both sides of a matrix the same."""
+    """A case whose batch and whose size are dynamic, with both sides of a matrix the same."""
     size = torch.export.Dim("size")
     return Case(Fn(flat(program)), [(run,) for run in runs], (({0: torch.export.Dim("batch"), 1: size, 2: size},),))
 

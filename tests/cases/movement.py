@@ -1,4 +1,4 @@
-"""Operators that move data: open sizes, empty tensors, negative indices, and writes through each kind of view."""
+"""Operators that move data: dynamic sizes, empty tensors, negative indices, and writes through each kind of view."""
 
 from math import inf, nan
 

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <map>
 
-#include "stages/stages.hpp"
+#include "exporter/read/read.hpp"
+#include "exporter/verify/npz.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
-#include "verify/npz.hpp"
 
-namespace opweave::core::fuzz {
+namespace opweave::impl::fuzz {
 
 using Members = std::map<std::string, std::string>;
 
@@ -76,9 +76,9 @@ class Targets {
     try {
       parse(target, input);
       return true;
-    } catch (const Stop& stop) {
+    } catch (const ExportError& stop) {
       if (stop.id() == Diagnostic::internal_error) throw;
-    } catch (const Fault&) {
+    } catch (const PluginError&) {
       if (target != "schema") throw;
     }
     return false;
@@ -134,4 +134,4 @@ class Targets {
   Registry registry_;
 };
 
-}  // namespace opweave::core::fuzz
+}  // namespace opweave::impl::fuzz

@@ -1,12 +1,12 @@
-// Builds ONNX graphs for the tests of inference, evaluation and tidying.
+// Builds ONNX graphs for the tests of inference, evaluation and the optimizer.
 #pragma once
 
 #include <gtest/gtest.h>
 
-#include "graph/builder.hpp"
+#include "ir/builder/builder.hpp"
 #include "support/text.hpp"
 
-namespace opweave::core {
+namespace opweave::impl {
 
 using Integers = std::vector<std::int64_t>;
 using Reals = std::vector<double>;
@@ -45,4 +45,4 @@ class GraphFixture {
 
 inline Attribute attribute(std::string name, std::int64_t value) { return {std::move(name), value}; }
 
-}  // namespace opweave::core
+}  // namespace opweave::impl

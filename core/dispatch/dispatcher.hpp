@@ -1,0 +1,72 @@
+// Which rule runs: candidates in order, each rolled back if it declines.
+#pragma once
+
+#include "core/dispatch/conditions.hpp"
+#include "ir/builder/builder.hpp"
+
+namespace opweave::impl {
+
+/// The rules that were tried for one call.
+struct DispatchResult {
+  const Entry* selected = nullptr;
+  std::vector<Attempt> rejected;
+};
+
+class Dispatcher {
+ public:
+  /// What the walk over the program does for a rule.
+  struct Walk {
+    std::function<std::vector<Datum>(const Block& block, Data arguments)> lower_block;
+    std::function<bool(SourceId value)> is_live;
+    /// A source value's type as a rule may see it. Without this, it is the recorded one.
+    std::function<RecordedType(SourceId value)> type_of;
+  };
+
+  Dispatcher(const Program& program, const Registry& registry, const Target& target, Lowered& lowered, Walk walk);
+
+  /// Lowers a call of a declared operator. `direct` says that it is the current node itself. None if every rule was
+  /// rejected.
+  std::optional<Datum> dispatch(const Record& record, std::span<const Argument> arguments, bool direct,
+                                DispatchResult& dispatched);
+  /// The same for one rule's call of another. Throws Decline with the reason of each.
+  Datum call(std::string_view op, std::span<const Argument> arguments, bool direct = false);
+  const Ranking& ranking(const Record& record, opw_entry_kind kind);
+  void warn(Diagnostic id, std::string message);
+
+  const Program& program;
+  const Registry& registry;
+  Lowered& lowered;
+  Walk walk;
+  Builder builder;
+  RecordedSizes sizes;
+  Conditions conditions;
+  /// The current source node.
+  const SourceNode* node = nullptr;
+  /// How many nodes have needed an expansion so far.
+  std::size_t expanded = 0;
+  /// For each value, by id, its type as the C interface has it, with the sizes that this was made from.
+  std::unordered_map<std::size_t, std::pair<std::optional<Dims>, Datum>> shapes;
+
+ private:
+  struct Running {
+    const Entry* entry;
+    const SourceNode* node;
+    Data arguments;
+  };
+
+  /// Runs `work` for `entry`, and undoes it if it declines.
+  template <class Work>
+  bool attempt(const Entry& entry, Data arguments, std::vector<Attempt>& rejected, Work&& work);
+  Datum run_rule(const Record& record, const Entry& rule, std::vector<Datum> arguments, bool direct);
+  std::vector<Value*> expand(const Node& onnx_node, std::size_t outputs, const Decline& why);
+  void infer(Node& onnx_node, const OperatorSchema& schema);
+  void credit(const Plugin& plugin);
+
+  std::map<std::pair<const Record*, opw_entry_kind>, Ranking> rankings_;
+  std::vector<Running> running_;
+  /// Those of Lowered::used, in the order of their first use.
+  std::vector<const Entry*> first_uses_;
+  DType default_dtype_;
+};
+
+}  // namespace opweave::impl

@@ -1,0 +1,65 @@
+// A loaded plugin and what it registered.
+#pragma once
+
+#include <opweave/abi.h>
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "core/plugins/schema.hpp"
+
+namespace opweave::impl {
+
+struct Plugin;
+
+/// The host's copy of an opw_entry.
+struct Entry {
+  const Plugin* plugin = nullptr;
+  opw_entry_kind kind = OPW_ENTRY_OPERATOR;
+  std::string name;
+  std::string text;
+  int since = 0;
+  int number = 0;
+  opw_callback callback = nullptr;
+  std::unique_ptr<void, void (*)(void*)> data{nullptr, nullptr};
+
+  /// Of an OPW_ENTRY_OPERATOR, parsed when first needed. Throws ExportError if the text is no schema.
+  [[nodiscard]] const Schema& schema() const;
+
+  mutable std::mutex parsing;
+  mutable std::unique_ptr<Schema> parsed;
+};
+
+struct Plugin {
+  std::shared_ptr<void> library;  ///< first, so that it is unloaded last
+  std::string name;
+  std::filesystem::path path;  ///< empty for one that lives in the host's process
+  bool built_in = false;
+  std::deque<Entry> entries;
+
+  /// Its first entry of a kind, or null.
+  [[nodiscard]] const Entry* find(opw_entry_kind kind) const;
+};
+
+/// These throw ExportError, saying why the plugin cannot be used.
+std::shared_ptr<Plugin> load_plugin(const std::filesystem::path& path);
+std::shared_ptr<Plugin> describe_plugin(const opw_plugin& description);
+std::shared_ptr<Plugin> describe_plugin(const std::string& name,
+                                        const std::function<const char*(const opw_api*, opw_pack*)>& describe);
+
+/// What opw_api::add does.
+opw_status add_entry(opw_pack* pack, const opw_entry* entry);
+
+/// The folder in which the built-in plugins are installed, beside this library.
+std::filesystem::path installed_plugin_folder();
+
+}  // namespace opweave::impl
+
+/// A plugin that is registering its entries.
+struct opw_pack {
+  opweave::impl::Plugin* plugin;
+  std::string problem;
+};

@@ -1,0 +1,14 @@
+// What is wrong with a config as a whole, however it was filled in.
+#pragma once
+
+#include <opweave/config.hpp>
+#include <opweave/report.hpp>
+
+namespace opweave::impl {
+
+/// Throws ExportError for text that would go into the model and is not UTF-8, since runtimes could not read it.
+void require_utf8(const Config& config);
+/// A warning for each option that has no effect without another.
+std::vector<Problem> idle_options(const Config& config, bool verifies);
+
+}  // namespace opweave::impl

@@ -1,0 +1,298 @@
+#include "exporter/host/export_run.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "exporter/config/check.hpp"
+#include "exporter/host/conversion.hpp"
+#include "exporter/passes/pipeline.hpp"
+#include "exporter/report/files.hpp"
+#include "exporter/report/ports.hpp"
+#include "exporter/verify/verify.hpp"
+#include "exporter/write/writer.hpp"
+#include "ir/onnx/ir_version.hpp"
+#include "support/escape.hpp"
+#include "support/text.hpp"
+
+namespace opweave::impl {
+namespace {
+
+namespace fs = std::filesystem;
+
+void describe_model(Lowered& lowered, Report& report) {
+  const Model& model = lowered.model;
+  report.ir_version = ir_version(model);
+  report.inputs = input_ports(model);
+  report.outputs = output_ports(model);
+  std::map<std::pair<std::string, std::string_view>, std::size_t> counts;
+  for_each_node(model.main(), [&](const Node& node) {
+    std::string op = node.domain.empty() ? node.op : cat(node.domain, "::", node.op);
+    if (const auto found = lowered.dispatch_of.find(node.origin); found != lowered.dispatch_of.end()) {
+      lowered.dispatches[found->second].became.push_back(op);
+    }
+    ++counts[{std::move(op), node.origin != nullptr ? std::string_view(node.origin->pack) : ""}];
+  });
+  for (const auto& [key, count] : counts) report.operators.push_back({key.first, std::string(key.second), count});
+}
+
+/// A line for each rule and expansion that gave a result. A pack's equal entries are numbered as forms.
+std::set<std::string> usage_lines(const Lowered& lowered) {
+  std::set<std::string> lines;
+  for (const Entry* used : lowered.used) {
+    int form = 1;
+    for (const Entry& entry : used->plugin->entries) {
+      if (&entry == used) break;
+      if (entry.kind == used->kind && entry.since == used->since && entry.name == used->name) ++form;
+    }
+    lines.insert(cat("used the ", used->kind == OPW_ENTRY_RULE ? "rule " : "expansion ", used->name, " of ",
+                     used->plugin->name, ", since ", used->since, form > 1 ? cat(", form ", form) : ""));
+  }
+  return lines;
+}
+
+template <class Place>
+fs::path path_in(const Place& place) {
+  const auto* path = std::get_if<fs::path>(&place);
+  return path != nullptr ? *path : fs::path();
+}
+
+/// The ONNX operators that a target may lack, as the packs can build them from others.
+std::string expansions_line(const Registry& registry) {
+  std::set<std::string> names;
+  for (const Entry* entry : registry.all(OPW_ENTRY_EXPANSION)) names.insert(entry->name);
+  return "the packs can expand " + join(std::vector(names.begin(), names.end()), ", ");
+}
+
+/// All that an export reads.
+std::vector<UsedFile> files_read(const Exporter::State& exporter, const fs::path& model) {
+  const Config& config = exporter.config;
+  std::vector<UsedFile> files{
+      {model, "the input"}, {config.file, "the config"}, {config.verify_data, "the data of --verify-data"}};
+  // A profile that has a mistake is not loaded, and so lists no files.
+  if (config.profile.find_first_of("./") != std::string::npos) files.push_back({config.profile, "the profile"});
+  for (const fs::path& file : exporter.profile.files) files.push_back({file, "the profile"});
+  for (const auto& plugin : exporter.catalog.plugins) files.push_back({plugin->path, "a plugin"});
+  return files;
+}
+
+/// A model that is written but not committed, with all that the file refers to.
+struct Result {
+  Program program;
+  Conversion conversion;
+  std::unique_ptr<PendingFile> file;
+};
+
+class ExportRun {
+ public:
+  ExportRun(const Exporter::State& exporter, const Source& model, const Destination& output, const Callbacks& callbacks)
+      : exporter_(exporter),
+        config_(exporter.config),
+        source_(model),
+        destination_(output),
+        model_(path_in(model)),
+        output_(path_in(output)),
+        callbacks_(callbacks),
+        report_{.model = model_.string(),
+                .opset = exporter.opset,
+                .problems = exporter.problems,
+                .profile = exporter.profile.name} {}
+
+  ExportRun(const ExportRun&) = delete;
+  ExportRun& operator=(const ExportRun&) = delete;
+
+  Report run() && {
+    attempt([&] { check_options(); });
+    attempt([&] { read(); });
+    attempt([&] { lower_program(); });
+    attempt([&] { write(); });
+    if (wants_verification(config_)) attempt([&] { verify_file(); });
+    if (config_.keep_failed) report_failures(report_.problems, [&] { keep_failed(); });
+    // The reports come first, so that one that cannot be written leaves no new model.
+    report();
+    if (!report_.ok()) return std::move(report_);
+    attempt([&] { deliver(); });
+    if (!report_.ok()) report();
+    return std::move(report_);
+  }
+
+ private:
+  /// Runs a step, unless an earlier one has failed.
+  void attempt(const std::function<void()>& step) {
+    if (!report_.ok()) return;
+    report_failures(report_.problems, [&] {
+      checkpoint_();
+      step();
+    });
+  }
+
+  void log(const std::string& text) const {
+    if (callbacks_.log) callbacks_.log(text);
+  }
+
+  void report() {
+    std::vector<UsedFile> others = read_;
+    others.push_back({output_, "the model"});
+    if (result_.file && result_.file->data() != nullptr)
+      others.push_back({result_.file->data()->file, "the model's data"});
+    Config config = config_;
+    config.output = output_;
+    write_reports(config, others, report_);
+  }
+
+  /// Before the work, which may take long.
+  void check_options() {
+    std::ranges::move(idle_options(config_, wants_verification(config_)), std::back_inserter(report_.problems));
+    if (!is_for_memory()) resolve_output(output_, read_);
+  }
+
+  void read() {
+    if (!config_.lowest_opset) make_target(exporter_, exporter_.opset);  // a missing pack is told before a bad model
+    const auto* bytes = std::get_if<std::span<const std::byte>>(&source_);
+    if (const auto* built = std::get_if<HostPack>(&source_)) input_.builder = describe_host_pack(*built);
+    input_.bytes = std::holds_alternative<fs::path>(source_)
+                       ? Input::open(model_)
+                       : Input::view(bytes != nullptr ? *bytes : std::span<const std::byte>());
+    result_.program = prepare(exporter_, input_, report_.problems, callbacks_);
+    log(cat("read ", report_.model, ": ", counted(result_.program.blocks.front().nodes.size(), "node")));
+  }
+
+  /// With none that works, the attempt at the usual opset says why.
+  Conversion convert_at_lowest() const {
+    for (const int opset : possible_opsets(exporter_)) {
+      try {
+        if (Conversion conversion = convert(exporter_, result_.program, opset, callbacks_); conversion.ok())
+          return conversion;
+      } catch (const ExportError& stop) {
+        if (stop.id() != Diagnostic::profile_violation) throw;
+      }
+      log(cat("it does not convert at opset ", opset));
+    }
+    return convert(exporter_, result_.program, exporter_.opset, callbacks_);
+  }
+
+  void lower_program() {
+    Conversion& conversion = result_.conversion;
+    conversion =
+        config_.lowest_opset ? convert_at_lowest() : convert(exporter_, result_.program, exporter_.opset, callbacks_);
+    Lowered& lowered = *conversion.lowered;
+    report_.opset = conversion.target->opset();
+    log(cat("lowered to opset ", report_.opset, " for the profile '", exporter_.profile.name, "'"));
+    if (callbacks_.log) {
+      log(expansions_line(*exporter_.registry));
+      for (const std::string& line : usage_lines(lowered)) log(line);
+    }
+    if (conversion.ok()) {
+      describe_model(lowered, report_);
+      report_.conditions = lowered.conditions;
+      warn_of_unused_rules(exporter_, result_.program, lowered);
+    } else {
+      advise(exporter_, result_.program, conversion);
+    }
+    std::ranges::move(lowered.problems, std::back_inserter(report_.problems));
+    report_.dispatches = std::move(lowered.dispatches);
+  }
+
+  [[nodiscard]] WriteOptions write_options() const {
+    const auto progress = [this](std::uint64_t done, std::uint64_t total) {
+      checkpoint_();
+      if (callbacks_.progress) callbacks_.progress(done, total);
+    };
+    return {.external_data = config_.external_data, .others = read_, .progress = progress};
+  }
+
+  [[nodiscard]] bool is_for_memory() const { return !std::holds_alternative<fs::path>(destination_); }
+
+  /// A model that goes to memory needs a file only to be verified, and that one is never committed.
+  [[nodiscard]] std::unique_ptr<PendingFile> write_model(const Conversion& conversion) const {
+    const fs::path path = is_for_memory() ? fs::temp_directory_path() / "opweave.onnx" : output_;
+    return write_file(conversion.lowered->model, path, write_options());
+  }
+
+  void deliver() {
+    if (is_for_memory()) {
+      *std::get<std::vector<std::byte>*>(destination_) = std::move(bytes_);
+    } else {
+      result_.file->commit();
+    }
+  }
+
+  void write() {
+    if (is_for_memory()) {
+      if (std::get<std::vector<std::byte>*>(destination_) == nullptr)
+        throw ExportError(Diagnostic::write_failed, "the output is null");
+      bytes_ = write_bytes(result_.conversion.lowered->model, write_options());
+    }
+    if (!is_for_memory() || wants_verification(config_)) result_.file = write_model(result_.conversion);
+    report_.bytes = is_for_memory() ? bytes_.size() : result_.file->bytes();
+    if (const DataPath* data = is_for_memory() ? nullptr : result_.file->data();
+        data != nullptr && !data->why_renamed.empty()) {
+      report_.problems.push_back({.id = Diagnostic::write_failed,
+                                  .severity = Severity::warning,
+                                  .message = cat(data->why_renamed, ", so the new weights go to ", data->location)});
+    }
+    log(cat("wrote the model, with IR version ", report_.ir_version));
+  }
+
+  std::shared_ptr<PendingFile> reexport(const std::vector<std::string>& expose) const {
+    log(cat("exporting again, with ", counted(expose.size(), "inner value"), " as outputs"));
+    const auto again = std::make_shared<Result>();
+    std::vector<Problem> told_already;
+    const Callbacks quiet{.cancelled = callbacks_.cancelled};
+    again->program = prepare(exporter_, input_, told_already, quiet, expose);
+    again->conversion = convert(exporter_, again->program, report_.opset, quiet);
+    if (!again->conversion.ok())
+      throw ExportError(Diagnostic::verification_failed, "with them as outputs the model does not convert");
+    again->file = write_model(again->conversion);
+    return {again, again->file.get()};
+  }
+
+  void verify_file() {
+    const auto verifiers = exporter_.registry.value().all(OPW_ENTRY_VERIFIER);
+    verify(
+        config_, verifiers.empty() ? nullptr : verifiers.front(), result_.program, *result_.file,
+        [&](const std::vector<std::string>& expose) { return reexport(expose); }, report_,
+        &result_.conversion.lowered->model, checkpoint_);
+    log("ran the model");
+  }
+
+  /// Writes a model that has failed verification once more, beside the output.
+  void keep_failed() {
+    const auto failure = std::ranges::find_if(report_.problems, [](const Problem& problem) {
+      return problem.id == Diagnostic::verification_failed && problem.severity == Severity::error;
+    });
+    if (failure == report_.problems.end()) return;
+    if (is_for_memory() || resolve_output(output_, {}).stream) {
+      throw ExportError(Diagnostic::write_failed, "--keep-failed needs an output that is a regular file");
+    }
+    result_.file.reset();
+    const fs::path path = fs::path(output_).replace_extension(cat(".failed", output_.extension().string()));
+    WriteOptions options = write_options();
+    options.others.push_back({output_, "the output"});
+    write_file(result_.conversion.lowered->model, path, options)->commit();
+    failure->next_steps.push_back(cat("the model that failed is kept as ", path.string()));
+  }
+
+  const Exporter::State& exporter_;
+  const Config& config_;
+  const Source& source_;
+  const Destination& destination_;
+  /// Both are empty for memory.
+  fs::path model_;
+  fs::path output_;
+  std::vector<UsedFile> read_ = files_read(exporter_, model_);
+  const Callbacks& callbacks_;
+  std::function<void()> checkpoint_ = [this] { check_cancelled(callbacks_); };
+  Report report_;
+  ProgramSource input_;
+  std::vector<std::byte> bytes_;
+  Result result_;
+};
+
+}  // namespace
+
+Report run_export(const Exporter::State& exporter, const Source& model, const Destination& output,
+                  const Callbacks& callbacks) {
+  return ExportRun(exporter, model, output, callbacks).run();
+}
+
+}  // namespace opweave::impl

@@ -1,0 +1,11 @@
+// One export, from reading to the report.
+#pragma once
+
+#include "exporter/host/state.hpp"
+
+namespace opweave::impl {
+
+Report run_export(const Exporter::State& exporter, const Source& model, const Destination& output,
+                  const Callbacks& callbacks);
+
+}  // namespace opweave::impl

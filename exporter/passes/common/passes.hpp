@@ -1,0 +1,83 @@
+// Every pass. pipeline.cpp has their order.
+#pragma once
+
+#include <opweave/opweave.hpp>
+
+#include "core/plugins/registry.hpp"
+#include "ir/legality/target.hpp"
+#include "ir/torch/program.hpp"
+
+namespace opweave::impl {
+
+namespace optimizer { struct State; }
+
+struct PassContext {
+  const Config& config;
+  const Registry& registry;
+  /// The PyTorch graph serves every opset, so its passes get the newest one with nothing denied.
+  const Target& target;
+  std::vector<Problem>& problems;
+  const Callbacks& callbacks;
+  /// What the optimizer's passes keep from one to the next.
+  std::shared_ptr<optimizer::State> optimizer;
+};
+
+/// `run` returns false only if it has left the graph as it was. It throws ExportError to end the export.
+template <class Ir>
+struct Pass {
+  std::string_view name;
+  bool (*run)(Ir&, PassContext&);
+};
+
+/// Throws ExportError if the host wants the export to end.
+inline void check_cancelled(const Callbacks& callbacks) {
+  if (callbacks.cancelled && callbacks.cancelled())
+    throw ExportError(Diagnostic::cancelled, "the export was interrupted");
+}
+
+// On the PyTorch graph
+
+/// Gives every input its final type: the recorded one, with the sizes and dtypes that the config sets or names. What
+/// the capture assumed about sizes becomes conditions that the model checks, or is dropped.
+bool specialize_inputs(Program& program, PassContext& cx);
+/// Applies `cut` and `expose`. The program is as it was read, with its writes.
+bool select_outputs(Program& program, PassContext& cx);
+/// Removes writes and aliases, and inlines the blocks that are merely applied. What the program leaves in its inputs
+/// and weights becomes its updates. A program that records no types, as TorchScript, gets them on the way.
+bool functionalize(Program& program, PassContext& cx);
+/// Notes on each node that ends a pattern what could replace it.
+bool match_patterns(Program& program, PassContext& cx);
+
+// On the ONNX graph
+
+/// For `float16`: turns all bfloat16 into float32. It leaves casts that change nothing.
+bool widen_bfloat16(Model& model, PassContext& cx);
+/// Gives each attribute a subgraph of its own, so that a change to one reaches no other.
+bool unshare_subgraphs(Model& model, PassContext& cx);
+/// Drops the nodes and the optional outputs that nothing reads.
+bool eliminate_dead_code(Model& model, PassContext& cx);
+/// Makes all uses of equal constants read one.
+bool merge_constants(Model& model, PassContext& cx);
+/// Replaces what depends only on constants by its value, unless that inflates the file. It leaves dead nodes.
+bool fold_constants(Model& model, PassContext& cx);
+/// Simplifies nodes, fuses neighbours and merges equal nodes, in one walk. It leaves dead nodes.
+bool canonicalize(Model& model, PassContext& cx);
+/// Rewrites what the profile's runtime would compute wrongly. Optimizing the model again would undo that.
+bool apply_workarounds(Model& model, PassContext& cx);
+/// Gives the inputs and outputs the config's names.
+bool rename_ports(Model& model, PassContext& cx);
+/// For `float16`: stores and computes float32 as float16, except where the config or the range of values forbids it.
+bool convert_to_float16(Model& model, PassContext& cx);
+/// For `int32`: takes and gives int32 where the model has int64. Inside, nothing changes.
+bool convert_ports_to_int32(Model& model, PassContext& cx);
+/// Makes each output of a graph a value of its own that one of the graph's nodes computes, as ONNX requires.
+bool separate_outputs(Model& model, PassContext& cx);
+/// Adds the config's metadata, and drops the functions that no node calls.
+bool add_metadata(Model& model, PassContext& cx);
+/// Rewrites the nodes that were made without the builder and that the profile denies, and takes the dtypes that are
+/// only for the interface out of the model's inside.
+bool legalize(Model& model, PassContext& cx);
+/// Refuses a model that breaks the opset or the profile, and warns of integers that the toolchain would cut short.
+bool check_legality(Model& model, PassContext& cx);
+
+}  // namespace opweave::impl

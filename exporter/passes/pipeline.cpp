@@ -1,0 +1,136 @@
+// The order of the passes. No other file knows it.
+#include "exporter/passes/pipeline.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+
+#include "exporter/passes/lower/lower.hpp"
+#include "ir/onnx/print.hpp"
+#include "ir/onnx/verify.hpp"
+#include "ir/torch/print.hpp"
+#include "ir/torch/verify.hpp"
+#include "support/escape.hpp"
+#include "support/text.hpp"
+
+namespace opweave::impl {
+namespace {
+
+// Once for each export, after "read".
+constexpr auto torch_passes = std::to_array<Pass<Program>>({
+    {"specialize-inputs", specialize_inputs},
+    {"select-outputs", select_outputs},
+    {"functionalize", functionalize},
+    {"match-patterns", match_patterns},
+});
+
+// Once for each opset that is tried, after "lower".
+constexpr auto onnx_passes = std::to_array<Pass<Model>>({
+    {"widen-bfloat16", widen_bfloat16},
+    {"optimize", optimize},
+    {"workarounds", apply_workarounds},
+    {"rename", rename_ports},
+    {"float16", convert_to_float16},
+    {"int32", convert_ports_to_int32},
+    {"separate-outputs", separate_outputs},
+    {"metadata", add_metadata},
+    {"legalize", legalize},
+    {"check-legality", check_legality},
+});
+
+// The passes of "optimize": the first three once, and the others in rounds.
+constexpr Pass<Model> unshare_pass{"unshare-subgraphs", unshare_subgraphs};
+constexpr Pass<Model> dce_pass{"dce", eliminate_dead_code};
+constexpr Pass<Model> merge_pass{"merge-constants", merge_constants};
+constexpr Pass<Model> fold_pass{"fold-constants", fold_constants};
+constexpr Pass<Model> canonicalize_pass{"canonicalize", canonicalize};
+
+using Clock = std::chrono::steady_clock;
+
+void log_time(std::string_view name, Clock::time_point start, const PassContext& cx) {
+  if (!cx.callbacks.log) return;
+  const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
+  cx.callbacks.log(cat("the pass ", name, " took ", rounded_text(elapsed.count(), 3), " ms"));
+}
+
+template <class Ir>
+void after_pass(std::string_view name, const Ir& ir, bool changed, const PassContext& cx) {
+  const auto asks_for = [&](std::string_view word) { return std::ranges::count(cx.config.print_after, word) > 0; };
+  if (cx.callbacks.print && (asks_for(name) || (changed && asks_for("all")))) {
+    cx.callbacks.print(cat("# after ", name, '\n', graph_text(ir)));
+  }
+  if (!changed || std::getenv("OPWEAVE_VERIFY_IR") == nullptr)
+    return;  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  try {
+    verify_graph(ir);
+  } catch (const PluginError& error) {
+    throw ExportError(Diagnostic::internal_error,
+                      cat("the graph is malformed after the pass ", name, ": ", error.what()));
+  }
+}
+
+template <class Ir>
+bool run_pass(const Pass<Ir>& pass, Ir& ir, PassContext& cx) {
+  check_cancelled(cx.callbacks);
+  const Clock::time_point start = Clock::now();
+  const bool changed = pass.run(ir, cx);
+  if (changed) log_time(pass.name, start, cx);
+  after_pass(pass.name, ir, changed, cx);
+  return changed;
+}
+
+}  // namespace
+
+bool optimize(Model& model, PassContext& cx) {
+  // Each round is linear. Real models need two or three; the limit keeps any other from taking long.
+  constexpr int most_rounds = 6;
+  for (const Pass<Model>& pass : {unshare_pass, dce_pass, merge_pass}) run_pass(pass, model, cx);
+  bool changed = true;
+  for (int round = 0; changed && round < most_rounds; ++round) {
+    run_pass(fold_pass, model, cx);
+    run_pass(dce_pass, model, cx);
+    changed = run_pass(canonicalize_pass, model, cx);
+    run_pass(dce_pass, model, cx);
+  }
+  cx.optimizer.reset();
+  return true;
+}
+
+void run_torch_passes(Program& program, PassContext& cx) {
+  after_pass("read", program, true, cx);
+  for (const Pass<Program>& pass : torch_passes) run_pass(pass, program, cx);
+}
+
+std::unique_ptr<Lowered> run_onnx_passes(const Program& program, const Config& config, const Registry& registry,
+                                         const Target& target, const Callbacks& callbacks, bool record_dispatches) {
+  const Clock::time_point start = Clock::now();
+  std::unique_ptr<Lowered> lowered = lower(program, registry, target,
+                                           {.record_dispatches = record_dispatches,
+                                            .source_lines = config.source_lines,
+                                            .drop_unused_unknowns = !config.cut.empty(),
+                                            .runtime_checks = config.runtime_checks,
+                                            .checkpoint = [&] { check_cancelled(callbacks); }});
+  if (!lowered->refused.empty()) return lowered;
+  PassContext cx{config, registry, target, lowered->problems, callbacks};
+  log_time("lower", start, cx);
+  after_pass("lower", lowered->model, true, cx);
+  for (const Pass<Model>& pass : onnx_passes) run_pass(pass, lowered->model, cx);
+  return lowered;
+}
+
+void check_pass_names(const Config& config) {
+  std::vector<std::string> names{"all", "read"};
+  for (const auto& pass : torch_passes) names.emplace_back(pass.name);
+  names.emplace_back("lower");
+  for (const auto& pass : onnx_passes) names.emplace_back(pass.name);
+  for (const auto& pass : {unshare_pass, dce_pass, merge_pass, fold_pass, canonicalize_pass})
+    names.emplace_back(pass.name);
+  for (const std::string& name : config.print_after) {
+    if (std::ranges::count(names, name) > 0) continue;
+    throw ExportError(Diagnostic::bad_config, cat("--print-after: there is no pass '", name, "' among ",
+                                                  join(names, ", "), suggestion(name, names)));
+  }
+}
+
+}  // namespace opweave::impl

@@ -1,0 +1,107 @@
+// Asks the packs' patterns about each node. Lowering uses a match if a rule takes it.
+#include "core/plugins/context.hpp"
+#include "exporter/passes/common/passes.hpp"
+#include "support/text.hpp"
+
+namespace opweave::impl {
+namespace {
+
+struct Producer {
+  const SourceNode* node = nullptr;
+  std::size_t result = 0;
+};
+
+/// The node's arguments in its schema's order, if it has a schema that they fit.
+std::optional<std::vector<Datum>> ordered_arguments(const SourceNode& node, const Registry& registry, Arena& arena) {
+  const Record* record = registry.declared(node.op);
+  if (record == nullptr) return std::nullopt;
+  try {
+    return bind_arguments(registry.schema(*record), node.arguments, arena);
+  } catch (const Decline&) {
+    return std::nullopt;
+  }
+}
+
+class Matching final : public opw_context {
+ public:
+  Matching(const Program& program, const SourceNode& root, const Registry& registry,
+           const std::vector<Producer>& producers)
+      : opw_context(program, &root), registry_(registry), producers_(producers) {}
+
+  Datum about(opw_question question, const Datum& subject) override {
+    if (question == OPW_ABOUT_HAS_RULE)
+      return bool_datum(registry_.entry(registry_.find(text_of(subject)), OPW_ENTRY_RULE) != nullptr);
+    if (subject.kind != OPW_SOURCE || id_of(subject) >= producers_.size()) return opw_context::about(question, subject);
+    if (question == OPW_ABOUT_ELEMENTS)
+      return source(subject).data ? small_elements(*source(subject).data, arena) : Datum{};
+    const Producer& producer = producers_[id_of(subject)];
+    // Under an adapter a node means something other than its operator says.
+    if (question != OPW_ABOUT_PRODUCER || producer.node == nullptr || producer.node->adapter) return {};
+    const auto arguments = ordered_arguments(*producer.node, registry_, arena);
+    if (!arguments) return {};
+    return arena.container(OPW_TUPLE, std::array{arena.text(producer.node->op), arena.list(*arguments),
+                                                 int_datum(static_cast<std::int64_t>(producer.result))});
+  }
+
+  RecordedType type_of(const Datum& value) override {
+    RecordedType type = opw_context::type_of(value);
+    if (value.kind == OPW_SOURCE) read_.push_back(id_of(value));
+    return type;
+  }
+
+  [[nodiscard]] Fusion fusion(const Entry& pattern, const Datum& match) const {
+    const Data parts = items_of(match);
+    if (parts.size() < 2 || parts[0].kind != OPW_STRING)
+      throw blame(pattern, "it did not return (operator, [arguments])");
+    Fusion found{{text_of(parts[0]), {}}, {}, read_};
+    const auto check = [&](SourceId id) {
+      if (id >= producers_.size()) throw blame(pattern, "a handle is no source value");
+    };
+    for_each_source(match, check);
+    for (const Datum& argument : items_of(parts[1])) found.call.arguments.push_back({{}, argument});
+    if (parts.size() > 2) for_each_source(parts[2], [&](SourceId id) { found.also_defines.push_back(id); });
+    return found;
+  }
+
+ private:
+  const Registry& registry_;
+  const std::vector<Producer>& producers_;
+  std::vector<SourceId> read_;
+};
+
+}  // namespace
+
+bool match_patterns(Program& program, PassContext& pass) {
+  const Registry& registry = pass.registry;
+  bool matched = false;
+  std::vector<Producer> producers(program.values.size());
+  for (const Block& block : program.blocks) {
+    for (const SourceNode& node : block.nodes) {
+      std::size_t result = 0;
+      for (const Datum& item : node.results) {
+        for_each_leaf(item, [&](const Datum& leaf) {
+          if (leaf.kind == OPW_SOURCE) producers[id_of(leaf)] = {&node, result};
+          ++result;
+        });
+      }
+    }
+  }
+  for (Block& block : program.blocks) {
+    for (SourceNode& node : block.nodes) {
+      const Record* record = registry.declared(node.op);
+      if (node.adapter || registry.entry(record, OPW_ENTRY_PATTERN) == nullptr) continue;
+      const auto arguments = ordered_arguments(node, registry, *program.arena);
+      for (const Entry* pattern : record->entries) {
+        if (!arguments || pattern->kind != OPW_ENTRY_PATTERN || !registry.is_on(*pattern->plugin)) continue;
+        Matching cx(program, node, registry, producers);
+        const std::optional<Datum> match = consult(cx, *pattern, *arguments);
+        if (!match || match->kind == OPW_NONE) continue;
+        node.fusions.push_back(cx.fusion(*pattern, *match));
+        matched = true;
+      }
+    }
+  }
+  return matched;
+}
+
+}  // namespace opweave::impl

@@ -1,0 +1,10 @@
+// Every file of this folder. Rules with an equal `since` run in this order.
+#include <opweave/pack.hpp>
+
+namespace opweave::opset9 {
+
+namespace layers_patterns { void add_to(Pack& pack); }
+
+void register_patterns(Pack& pack) { layers_patterns::add_to(pack); }
+
+}  // namespace opweave::opset9

@@ -1,0 +1,18 @@
+// What the later forms of the scatter blocks share.
+#pragma once
+
+#include <opweave/pack.hpp>
+
+namespace opweave::common {
+
+/// The rule for ScatterElements with one of these reductions.
+inline Callback scatter_elements_with(std::vector<std::string_view> reductions) {
+  return [reductions = std::move(reductions)](Context& cx, Value x, std::int64_t axis, Value indices, Value updates,
+                                              std::string_view reduction) {
+    if (std::ranges::count(reductions, reduction) == 0) decline("is not for the reduction " + std::string(reduction));
+    const Arg attribute = reduction == "none" ? Arg() : Arg(reduction);
+    return cx.op("ScatterElements", {x, indices, updates}, {{"axis", axis}, {"reduction", attribute}});
+  };
+}
+
+}  // namespace opweave::common
