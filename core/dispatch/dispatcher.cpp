@@ -89,6 +89,12 @@ void Dispatcher::warn(Diagnostic id, std::string message) {
   lowered.problems.push_back(std::move(problem));
 }
 
+void Dispatcher::roll_back(const Mark& mark) {
+  builder.roll_back(mark.graph);
+  lowered.problems.resize(mark.problems);
+  for (; first_uses_.size() > mark.first_uses; first_uses_.pop_back()) lowered.used.erase(first_uses_.back());
+}
+
 void Dispatcher::credit(const Plugin& plugin) {
   const Origin* before = builder.origin();
   if (before == nullptr || before->pack == plugin.name) return;
@@ -120,19 +126,15 @@ bool Dispatcher::attempt(const Entry& entry, Data arguments, std::vector<Attempt
   };
   running_.push_back({&entry, node, arguments});
   const Frame frame{*this, builder.origin()};
-  const Builder::Mark mark = builder.mark();
-  const std::size_t problems = lowered.problems.size();
-  const std::size_t uses = first_uses_.size();
+  const Mark before = mark();
   try {
     credit(*entry.plugin);
     work();
-    if (builder.depth() != mark.scopes) throw PluginError("it left a subgraph open");
+    if (builder.depth() != before.graph.scopes) throw PluginError("it left a subgraph open");
     if (lowered.used.insert(&entry).second) first_uses_.push_back(&entry);
     return true;
   } catch (const Decline& decline) {
-    builder.roll_back(mark);
-    lowered.problems.resize(problems);
-    for (; first_uses_.size() > uses; first_uses_.pop_back()) lowered.used.erase(first_uses_.back());
+    roll_back(before);
     rejected.push_back({describe_rule(entry), decline.why(), decline.what()});
     return false;
   } catch (const PluginError& fault) {

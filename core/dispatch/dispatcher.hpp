@@ -31,6 +31,15 @@ class Dispatcher {
   /// The same for one rule's call of another. Throws Decline with the reason of each.
   Datum call(std::string_view op, std::span<const Argument> arguments, bool direct = false);
   const Ranking& ranking(const Record& record, opw_entry_kind kind);
+  /// A state of the lowering to which it can go back.
+  struct Mark {
+    Builder::Mark graph;
+    std::size_t problems;
+    std::size_t first_uses;
+  };
+  [[nodiscard]] Mark mark() const { return {builder.mark(), lowered.problems.size(), first_uses_.size()}; }
+  void roll_back(const Mark& mark);
+
   void warn(Diagnostic id, std::string message);
 
   const Program& program;

@@ -223,6 +223,21 @@ void RuleContext::require(const Datum& condition, std::string_view text) {
   dispatcher_.conditions.require(condition, text, node != nullptr ? *node : SourceNode());
 }
 
+Datum RuleContext::mark() {
+  marks_.emplace_back(dispatcher_.mark(), open_graphs_.size());
+  return int_datum(std::ssize(marks_) - 1);
+}
+
+void RuleContext::roll_back(const Datum& point) {
+  if (point.kind != OPW_INT || point.as.i < 0 || point.as.i >= std::ssize(marks_))
+    throw PluginError("rolled back to a point that mark did not give, or that is already undone");
+  marks_.resize(static_cast<std::size_t>(point.as.i) + 1);
+  const auto& [state, graphs] = marks_.back();
+  if (graphs > open_graphs_.size()) throw PluginError("rolled back into a subgraph that is closed");
+  open_graphs_.resize(graphs);
+  dispatcher_.roll_back(state);
+}
+
 void RuleContext::compares(const Datum& comparison, bool must_hold) {
   if (!builder_.collects_facts()) return;
   try {

@@ -28,6 +28,8 @@ class RuleContext final : public opw_context {
   Datum close_graph(const Datum& outputs) override;
   void require(const Datum& condition, std::string_view text) override;
   void compares(const Datum& comparison, bool must_hold) override;
+  Datum mark() override;
+  void roll_back(const Datum& point) override;
 
   Dispatcher& dispatcher() { return dispatcher_; }
 
@@ -43,6 +45,8 @@ class RuleContext final : public opw_context {
   std::size_t outputs_ = 0;
   /// For each, its index in the model and how many conditions the model had before it.
   std::vector<std::pair<std::size_t, std::size_t>> open_graphs_;
+  /// Each with the number of graphs that were open.
+  std::vector<std::pair<Dispatcher::Mark, std::size_t>> marks_;
 };
 
 }  // namespace opweave::impl

@@ -155,15 +155,48 @@ opw_status compares(opw_context* cx, Datum comparison, int32_t must_hold) {
   return guarded(cx, [&] { cx->compares(comparison, must_hold != 0); });
 }
 
+opw_status mark(opw_context* cx, Datum* point) {
+  return guarded(cx, [&] { given(point) = cx->mark(); });
+}
+
+opw_status roll_back(opw_context* cx, Datum point) {
+  return guarded(cx, [&] { cx->roll_back(point); });
+}
+
 }  // namespace
 
 const opw_api& host_api() {
-  static constexpr opw_api table{
-      sizeof(opw_api), OPW_ABI_VERSION, add_entry,   say,        message,     keep,        about,
-      type_of,         make_type,       size_op,     emit,       emit_opaque, call,        to_tensor,
-      constant,        assume_shape,    lower_block, open_graph, close_graph, read_input,  source_symbol,
-      source_storage,  source_value,    source_node, open_block, close_block, source_role, require,
-      compares};
+  static constexpr opw_api table{sizeof(opw_api),
+                                 OPW_ABI_VERSION,
+                                 add_entry,
+                                 say,
+                                 message,
+                                 keep,
+                                 about,
+                                 type_of,
+                                 make_type,
+                                 size_op,
+                                 emit,
+                                 emit_opaque,
+                                 call,
+                                 to_tensor,
+                                 constant,
+                                 assume_shape,
+                                 lower_block,
+                                 open_graph,
+                                 close_graph,
+                                 read_input,
+                                 source_symbol,
+                                 source_storage,
+                                 source_value,
+                                 source_node,
+                                 open_block,
+                                 close_block,
+                                 source_role,
+                                 require,
+                                 compares,
+                                 mark,
+                                 roll_back};
   return table;
 }
 

@@ -43,6 +43,9 @@ struct opw_context {
   virtual void require(const Datum& condition, std::string_view text);
   /// Only the analysis of sizes listens.
   virtual void compares(const Datum& /*comparison*/, bool /*must_hold*/) {}
+  /// A callback that cannot emit has nothing to undo.
+  virtual Datum mark() { return {}; }
+  virtual void roll_back(const Datum& /*point*/) {}
 
   virtual void read_input(std::uint64_t offset, std::span<std::byte> out);
   virtual Datum source_symbol(std::string_view name, std::int64_t lowest, std::int64_t highest);

@@ -12,9 +12,10 @@ namespace {
 [[noreturn]] void unusable(const std::string& why) { throw ExportError(Diagnostic::skipped_plugin, why); }
 
 bool needs_callback(opw_entry_kind kind) {
-  constexpr auto kinds = std::to_array<opw_entry_kind>(
-      {OPW_ENTRY_RULE, OPW_ENTRY_EXPANSION, OPW_ENTRY_TARGET_OPERATOR, OPW_ENTRY_INFER, OPW_ENTRY_ALIASES,
-       OPW_ENTRY_TWIN, OPW_ENTRY_INLINE, OPW_ENTRY_PATTERN, OPW_ENTRY_READER, OPW_ENTRY_VERIFIER});
+  constexpr auto kinds =
+      std::to_array<opw_entry_kind>({OPW_ENTRY_RULE, OPW_ENTRY_EXPANSION, OPW_ENTRY_TARGET_OPERATOR, OPW_ENTRY_INFER,
+                                     OPW_ENTRY_ALIASES, OPW_ENTRY_TWIN, OPW_ENTRY_INLINE, OPW_ENTRY_PATTERN,
+                                     OPW_ENTRY_READER, OPW_ENTRY_VERIFIER, OPW_ENTRY_REWRITE, OPW_ENTRY_WEIGHTS});
   return std::ranges::find(kinds, kind) != kinds.end();
 }
 
@@ -28,9 +29,11 @@ void copy_entry(Plugin& plugin, const opw_entry& given) {
   entry.since = given.since;
   entry.number = given.number;
   entry.callback = given.callback;
+  entry.file = given.file;
+  entry.line = given.line;
   if (entry.kind == OPW_ENTRY_OPERATOR) entry.name = trim(std::string_view(entry.text).substr(0, entry.text.find('(')));
   if (entry.name.ends_with(".default")) entry.name.resize(entry.name.rfind('.'));
-  if (entry.kind < 0 || entry.kind > OPW_ENTRY_PROFILE)
+  if (entry.kind < 0 || entry.kind > OPW_ENTRY_WEIGHTS)
     throw PluginError(cat("its entry for ", entry.name, " is of an unknown kind"));
   if (needs_callback(entry.kind) && entry.callback == nullptr)
     throw PluginError(cat("its entry for ", entry.name, " has no callback"));

@@ -24,6 +24,9 @@ struct Entry {
   int since = 0;
   int number = 0;
   opw_callback callback = nullptr;
+  /// Where the callback is written. The text lives as long as the plugin's code.
+  const char* file = nullptr;
+  int line = 0;
   std::unique_ptr<void, void (*)(void*)> data{nullptr, nullptr};
 
   /// Of an OPW_ENTRY_OPERATOR, parsed when first needed. Throws ExportError if the text is no schema.

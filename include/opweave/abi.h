@@ -129,7 +129,8 @@ enum {
   /* The ONNX domain `name`, at version `since`. */
   OPW_ENTRY_DOMAIN = 7,
   /* An operator of the domain `name`. text: "Op(T x, T? bias, *, float alpha=1) -> T where T: f16 f32".
-   * The callback gets the inputs, and returns the type of each output. */
+   * The callback gets the inputs, and returns the type of each output. With "ai.onnx" for `name`, it is one of ONNX's
+   * own that is new or changed at opset `since`, and that the host's onnx library does not know. */
   OPW_ENTRY_TARGET_OPERATOR = 8,
   /* Before a rule of `name` runs, the parameters in `text` become tensors of one dtype. number: opw_promotion. */
   OPW_ENTRY_PROMOTION = 9,
@@ -168,10 +169,24 @@ enum {
   /* The callback gets (model path, {input name: array}) and returns {output name: array}.
    * An array is (dtype, [sizes], bytes as a string), and a sequence is a list of arrays. If `since` is 2 or more, two
    * further arguments follow: whether the runtime's optimizer is on, and an integer that names a session. Calls with
-   * one integer share the loaded model, until a call with none for the inputs closes it. */
+   * one integer share the loaded model, until a call with none for the inputs closes it. If `since` is 3 or more, a
+   * dict of session options follows those: "libraries" lists the paths of kernel libraries. */
   OPW_ENTRY_VERIFIER = 18,
   /* text: the profile `name`, in YAML. */
-  OPW_ENTRY_PROFILE = 19
+  OPW_ENTRY_PROFILE = 19,
+  /* From opset `since` on, the callback sees each node of the ONNX operator `name` in the optimized graph. It gets the
+   * node's inputs, looks around with OPW_ABOUT_PRODUCER and OPW_ABOUT_USES, and returns values that replace the node's
+   * outputs. If it declines, what it has emitted is rolled back. */
+  OPW_ENTRY_REWRITE = 20,
+  /* The plugin has an option `name`. number: OPW_BOOL, OPW_INT, OPW_FLOAT or OPW_STRING. text: its default. */
+  OPW_ENTRY_OPTION = 21,
+  /* text: the plugin's version. */
+  OPW_ENTRY_VERSION = 22,
+  /* A model of opset `since` or higher needs at least the IR version `number`. */
+  OPW_ENTRY_IR_VERSION = 23,
+  /* The callback gets (source, [names]) and returns {name: weight} for those that it has, each made with source_storage
+   * and source_value. It declines a source of another kind. */
+  OPW_ENTRY_WEIGHTS = 24
 };
 
 typedef int32_t opw_promotion;
@@ -191,6 +206,8 @@ typedef struct opw_entry {
   opw_callback callback;
   void* data;
   void (*release)(void* data); /* Called once, before the plugin is unloaded. May be null. */
+  const char* file; /* Where the callback is written: a string literal, or null. */
+  int32_t line;
 } opw_entry;
 
 /* Questions for `about`. The first six concern the current source node, and take no subject. */
@@ -210,7 +227,13 @@ enum {
   OPW_ABOUT_BLOCK = 11,    /* subject: a block. ([inputs], [outputs]) as source values. */
   OPW_ABOUT_HAS_RULE = 12, /* subject: a source operator's name. */
   OPW_ABOUT_INPUT_SIZE = 13, /* for readers: the length of the input in bytes. */
-  OPW_ABOUT_WORKAROUND = 14  /* subject: a name. Whether the profile lists it under `workarounds`. */
+  OPW_ABOUT_WORKAROUND = 14,  /* subject: a name. Whether the profile lists it under `workarounds`. */
+  /* For rewrites. subject: a tensor. A list with a node for each use, which has an empty operator for an output of a
+   * graph. A node is (operator, [inputs], [outputs], {attributes}), and so is a tensor's OPW_ABOUT_PRODUCER. */
+  OPW_ABOUT_USES = 15,
+  OPW_ABOUT_IS_CONSTANT = 16, /* subject: a tensor. Whether it is a weight or another constant, of any size. */
+  OPW_ABOUT_OPTION = 17,      /* subject: the name of one of the plugin's options. Its value. */
+  OPW_ABOUT_CANCELLED = 18    /* For a callback that takes long: whether the host wants the export to end. */
 };
 
 typedef int32_t opw_size_op;
@@ -264,7 +287,8 @@ enum {
    * as a warning. `value` is true if the user's code raised it, false if an operator did, and none if that is unknown.
    * `other` may be a dict with its "file", "line" and "code". */
   OPW_ROLE_ASSUMPTION = 4,
-  OPW_ROLE_METADATA = 5 /* The string `value` describes the program, under the key `name`. */
+  OPW_ROLE_METADATA = 5, /* The string `value` describes the program, under the key `name`. */
+  OPW_ROLE_WEIGHT = 6 /* `value` is the weight `name`, whose bytes an OPW_ENTRY_WEIGHTS has to supply. */
 };
 
 typedef struct opw_api {
@@ -328,6 +352,9 @@ typedef struct opw_api {
   /* For rules: PyTorch's shape function for this operator makes a comparison of sizes, given as for `require`. With
    * `must_hold` it raises an error unless that is true. A guard that this explains is no condition of the model. */
   opw_status (*compares)(opw_context* cx, opw_value comparison, int32_t must_hold);
+  /* `roll_back` undoes all that the callback has emitted, required and warned of since `mark` gave `point`. */
+  opw_status (*mark)(opw_context* cx, opw_value* point);
+  opw_status (*roll_back)(opw_context* cx, opw_value point);
 } opw_api;
 
 typedef struct opw_plugin {

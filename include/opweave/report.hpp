@@ -51,6 +51,8 @@ struct RuleInfo {
   std::string pack;
   int since = 0;
   bool built_in = false;
+  std::string kind = "rule";  ///< or "expansion", "pattern" or "rewrite"
+  std::string source;         ///< "FILE:LINE" of its code, if the pack tells that
 };
 
 struct Attempt {

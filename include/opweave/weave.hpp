@@ -56,6 +56,10 @@ inline Value iota(Context& cx, SymInt count) { return cx.call("weave::iota", {co
 inline Value wrap_indices(Context& cx, Value indices, SymInt length) {
   return cx.call("weave::wrap_indices", {indices, length});
 }
+/// ONNX's Gather. These indices may be negative.
+inline Value take(Context& cx, Value x, std::int64_t axis, Value indices) {
+  return cx.call("weave::take", {x, axis, indices});
+}
 /// PyTorch's gather: `indices` has the rank of `x`, and no larger sizes off the axis.
 inline Value gather_elements(Context& cx, Value x, std::int64_t axis, Value indices) {
   return cx.call("weave::gather_elements", {x, axis, indices});
@@ -89,6 +93,62 @@ inline Value log_softmax(Context& cx, Value x, std::int64_t axis) { return cx.ca
 /// Each bound is a number, a tensor of rank 0 with the dtype of `x`, or none.
 inline Value clip(Context& cx, Value x, const Scalar& low, const Scalar& high) {
   return cx.call("weave::clip", {x, low, high});
+}
+
+/// Zeroes each element with probability `ratio`, below 1, and scales the others up. The mask marks those that stay.
+inline std::pair<Value, Value> dropout(Context& cx, Value x, double ratio) {
+  return cx.call<std::pair<Value, Value>>("weave::dropout", {x, ratio});
+}
+
+// Layers, with PyTorch's meaning. `x` is [batch, channels, ...], and a list has one number for each spatial axis.
+
+/// The maxima and, if they are asked for, their indices within a channel.
+inline std::pair<Value, std::optional<Value>> max_pool(Context& cx, Value x, const Ints& kernel, const Ints& strides,
+                                                       const Ints& padding, const Ints& dilations,
+                                                       bool ceil_mode = false, bool with_indices = false) {
+  return cx.call<std::pair<Value, std::optional<Value>>>(
+      "weave::max_pool", {x, kernel, strides, padding, dilations, ceil_mode, with_indices});
+}
+inline Value average_pool(Context& cx, Value x, const Ints& kernel, const Ints& strides, const Ints& padding,
+                          bool ceil_mode = false, bool count_padding = true) {
+  return cx.call("weave::average_pool", {x, kernel, strides, padding, ceil_mode, count_padding});
+}
+inline Value conv_transpose(Context& cx, Value x, Value weight, std::optional<Value> bias, const Ints& strides,
+                            const Ints& padding, const Ints& output_padding, const Ints& dilations, SymInt groups = 1) {
+  return cx.call("weave::conv_transpose", {x, weight, bias, strides, padding, output_padding, dilations, groups});
+}
+/// `mode`: linear, nearest or cubic. `padding`: zeros, border or reflection.
+inline Value grid_sample(Context& cx, Value x, Value grid, std::string_view mode, std::string_view padding,
+                         bool align_corners) {
+  return cx.call("weave::grid_sample", {x, grid, mode, padding, align_corners});
+}
+/// Repeats each element a whole number of times along each spatial axis.
+inline Value repeat_elements(Context& cx, Value x, const Floats& factors) {
+  return cx.call("weave::repeat_elements", {x, factors});
+}
+/// Interpolates to `sizes`. `mode` is linear or cubic. With `factors`, which then give the same sizes, positions
+/// follow from those and not from the ratio of the sizes. It declines below opset 11.
+inline Value interpolate(Context& cx, Value x, const Sizes& sizes, const std::optional<Floats>& factors,
+                         std::string_view mode, bool align_corners) {
+  return cx.call("weave::interpolate", {x, sizes, factors, mode, align_corners});
+}
+
+/// The forward transform along `axis`, with no scaling, of `signal` padded with zeros to `length`. The last axis of
+/// `signal` has size 1 for real numbers and 2 for complex ones; that of the result has size 2. `half` is for real
+/// signals, and keeps only the first length / 2 + 1 bins.
+inline Value dft(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half = false) {
+  return cx.call("weave::dft", {signal, axis, length, half});
+}
+
+// These two decline unless the target has one node for them.
+
+/// Over the axes of `weight`, which has the dtype of `x`.
+inline Value rms_norm(Context& cx, Value x, Value weight, double eps) {
+  return cx.call("weave::rms_norm", {x, weight, eps});
+}
+/// `x` is [batch, heads, length, width]. `cos` and `sin` are [batch or 1, length, width], and each has equal halves.
+inline Value rotary_embedding(Context& cx, Value x, Value cos, Value sin) {
+  return cx.call("weave::rotary_embedding", {x, cos, sin});
 }
 
 }  // namespace opweave::weave

@@ -8,7 +8,7 @@
 namespace opweave::impl {
 namespace {
 
-using Misfit = std::optional<std::string>;
+using Mismatch = std::optional<std::string>;
 
 /// Values of a text attribute, and the opsets that have them. The schemas give them only in prose.
 struct Choices {
@@ -64,7 +64,7 @@ bool is_choice(const Node& node, std::string_view attribute, std::string_view va
 /// Kind lists the alternatives of AttributeValue in their order.
 FormalAttribute::Kind kind_of(const AttributeValue& value) { return static_cast<FormalAttribute::Kind>(value.index()); }
 
-Misfit attribute_misfit(const Node& node, const OperatorSchema& schema, int opset) {
+Mismatch attribute_misfit(const Node& node, const OperatorSchema& schema, int opset) {
   for (const Attribute& attribute : node.attributes) {
     const FormalAttribute* formal = schema.attribute(attribute.name);
     if (formal == nullptr) return cat(node.op, "'s attribute ", attribute.name);
@@ -90,7 +90,7 @@ bool takes_count(const std::vector<Formal>& formals, std::size_t count) {
   return count <= formals.size();
 }
 
-Misfit arity_misfit(const Node& node, std::size_t outputs, const OperatorSchema& schema) {
+Mismatch arity_misfit(const Node& node, std::size_t outputs, const OperatorSchema& schema) {
   const auto counted = [&](std::size_t count, std::string_view what) {
     return cat(node.op, " with ", count, what, count == 1 ? "" : "s");
   };
@@ -104,7 +104,7 @@ Misfit arity_misfit(const Node& node, std::size_t outputs, const OperatorSchema&
   return std::nullopt;
 }
 
-Misfit disagreement(const Node& node, const OperatorSchema& schema) {
+Mismatch disagreement(const Node& node, const OperatorSchema& schema) {
   for (std::size_t i = 1; i < node.inputs.size(); ++i) {
     const Formal& formal = *schema.input(i);
     if (node.inputs[i] == nullptr || formal.heterogeneous) continue;
@@ -121,7 +121,7 @@ Misfit disagreement(const Node& node, const OperatorSchema& schema) {
   return std::nullopt;
 }
 
-Misfit negative_misfit(const Node& node) {
+Mismatch negative_misfit(const Node& node) {
   const bool counts_from_back = among(node.op, "Gather LpNormalization OneHot Scatter Split TopK");
   const auto* axes = node.attribute<std::vector<std::int64_t>>("axes");
   if ((node.integer("axis", 0) < 0 && !counts_from_back) ||
@@ -137,7 +137,7 @@ Misfit negative_misfit(const Node& node) {
 }
 
 /// The rules that single operators have in prose.
-Misfit prose_misfit(const Node& node, const OperatorSchema& schema) {
+Mismatch prose_misfit(const Node& node, const OperatorSchema& schema) {
   if (node.op == "Mod" && is_floating(node.inputs[0]->type.dtype) && node.integer("fmod", 0) == 0) {
     return "Mod of floats without fmod=1";
   }
@@ -160,11 +160,11 @@ bool allows(const Formal& formal, const Value* value) {
 
 std::optional<std::string> structural_mismatch(const Node& node, std::size_t outputs, const OperatorSchema& schema,
                                                int opset) {
-  if (Misfit mismatch = arity_misfit(node, outputs, schema)) return mismatch;
-  if (Misfit mismatch = attribute_misfit(node, schema, opset)) return mismatch;
-  if (Misfit mismatch = disagreement(node, schema)) return mismatch;
+  if (Mismatch mismatch = arity_misfit(node, outputs, schema)) return mismatch;
+  if (Mismatch mismatch = attribute_misfit(node, schema, opset)) return mismatch;
+  if (Mismatch mismatch = disagreement(node, schema)) return mismatch;
   if (schema.definition == nullptr) return std::nullopt;
-  if (Misfit mismatch = prose_misfit(node, schema)) return mismatch;
+  if (Mismatch mismatch = prose_misfit(node, schema)) return mismatch;
   return opset < negative_axes_since ? negative_misfit(node) : std::nullopt;
 }
 

@@ -8,7 +8,6 @@ namespace opweave::opset9::attention_blocks {
 using namespace common;
 
 void add_to(Pack& pack) {
-  // `x` is [batch, heads, length, width]. `cos` and `sin` are [batch or 1, length, width], and each has equal halves.
   // It has rules only where a target has one node for it.
   pack.op("weave::rotary_embedding(Tensor x, Tensor cos, Tensor sin) -> Tensor");
 }

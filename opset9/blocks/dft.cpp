@@ -1,8 +1,4 @@
 // The block for ONNX's DFT, which is a product with a matrix until that operator arrives.
-//
-// weave::dft is the forward transform along `axis`, with no scaling, of `signal` padded with zeros to `length`.
-// The last axis of `signal` has size 1 for real numbers and 2 for complex ones; that of the result has size 2.
-// `half` is for real signals, and leaves out the redundant bins after the first length / 2 + 1.
 #include <bit>
 
 #include "plugins/common/reduction.hpp"
@@ -80,7 +76,7 @@ Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, std::int64_t le
   const Value gap = weave::full(cx, {padded - (2 * length) + 1, 2}, 0, dtype);
   const Value both_ways =
       weave::concat(cx, {chirp, gap, weave::flip(cx, weave::slice(cx, chirp, 0, 1, length), {0})}, 0);
-  const auto transformed = [&](Value x) { return cx.call("weave::dft", {x, x.rank() - 2, padded, false}); };
+  const auto transformed = [&](Value x) { return weave::dft(cx, x, x.rank() - 2, padded, false); };
   const auto first = [&](Value x, SymInt count) { return weave::slice(cx, x, -2, 0, count); };
 
   const Value rows = weave::move_axis(cx, signal, axis, -2);

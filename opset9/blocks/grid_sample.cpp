@@ -90,7 +90,6 @@ Value grid_sample(Context& cx, Value x, Value grid, const std::string& mode, std
 }  // namespace
 
 void add_to(Pack& pack) {
-  // `mode` is linear, nearest or cubic; `padding` is zeros, border or reflection.
   pack.op("weave::grid_sample(Tensor x, Tensor grid, str mode, str padding, bool align_corners) -> Tensor")
       .rule(since(9), grid_sample)
       .rule(since(9), grid_sample_by_gather);

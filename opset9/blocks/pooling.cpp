@@ -18,7 +18,6 @@ Maxima max_pool_without_dilation(Context& cx, Value x, const Ints& kernel, const
 }  // namespace
 
 void add_to(Pack& pack) {
-  // These two have PyTorch's meaning, with a batch axis and one number for each spatial axis.
   pack.op("weave::max_pool(Tensor x, int[] kernel, int[] strides, int[] padding, int[] dilations, bool ceil_mode, "
           "bool with_indices) -> (Tensor, Tensor?)")
       .rule(since(9), max_pool_without_dilation);

@@ -60,7 +60,7 @@ Value rotary_embedding(Context& cx, Value input, Value cos, Value sin, std::opti
   const Value x = split_heads(cx, input, heads);
   if (width.is(0)) width = x.size(3);
   const auto table = [&](Value cache) {
-    return weave::unsqueeze(cx, positions ? common::take(cx, cache, 0, *positions) : cache, {1});
+    return weave::unsqueeze(cx, positions ? weave::take(cx, cache, 0, *positions) : cache, {1});
   };
   const auto half = [&](int which) {
     return interleaved ? weave::slice(cx, x, 3, which, width, 2)

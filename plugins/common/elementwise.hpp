@@ -130,11 +130,12 @@ inline void binary_overloads(Pack& pack, const std::string& name, opw_promotion 
 }
 
 /// A formula as a rule or an expansion.
-inline Callback formula(Value (*function)(Value)) {
-  return [function](Context&, Value x) { return function(x); };
+inline Callback formula(Value (*function)(Value), const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  return {[function](Context&, Value x) { return function(x); }, file, line};
 }
-inline Callback formula(Value (*function)(Value, Value)) {
-  return [function](Context&, Value a, Value b) { return function(a, b); };
+inline Callback formula(Value (*function)(Value, Value), const char* file = __builtin_FILE(),
+                        int line = __builtin_LINE()) {
+  return {[function](Context&, Value a, Value b) { return function(a, b); }, file, line};
 }
 
 /// A row of a table of functions of one tensor, with all the names that PyTorch has for it.
@@ -144,10 +145,14 @@ struct UnaryFunction {
 };
 
 /// Declares functions that take integers as float32, and compute 16-bit floats in it.
-inline void float_functions(Pack& pack, std::initializer_list<UnaryFunction> table) {
+inline void float_functions(Pack& pack, std::initializer_list<UnaryFunction> table, const char* file = __builtin_FILE(),
+                            int line = __builtin_LINE()) {
   for (const auto& [names, function] : table) {
     for (const char* name : names) {
-      unary_op(pack, name).promotes_to_float("self").computes_in_float32().rule(since(9), formula(function));
+      unary_op(pack, name)
+          .promotes_to_float("self")
+          .computes_in_float32()
+          .rule(since(9), formula(function, file, line));
     }
   }
 }

@@ -19,11 +19,6 @@ inline Value draw_uniform(Context& cx, const Sizes& shape, DType dtype = f32) {
   return draw(cx, "RandomUniform", shape, dtype);
 }
 
-/// Zeroes each element with probability `ratio`, below 1, and scales the others up. The mask marks those that stay.
-inline std::pair<Value, Value> drop(Context& cx, Value x, double ratio) {
-  return cx.call<std::pair<Value, Value>>("weave::dropout", {x, ratio});
-}
-
 /// The functional variant of an in-place operator whose functional form has an irregular name or parameters.
 inline Callback writes_self_with(const std::string& op) {
   return [op](Context&, const AllArguments&) { return std::pair{op, std::vector<std::string>{"self"}}; };

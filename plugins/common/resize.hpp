@@ -8,18 +8,6 @@ namespace opweave::common {
 /// A Resize node's scales: 1 for the batch and the channels, then `factors`.
 inline Value all_scales(Context& cx, const Floats& factors) { return cx.tensor(joined({1.0, 1.0}, factors), f32); }
 
-/// Repeats each element a whole number of times along each spatial axis.
-inline Value repeat_elements(Context& cx, Value x, const Floats& factors) {
-  return cx.call("weave::repeat_elements", {x, factors});
-}
-
-/// Interpolates to `sizes`. `mode` is linear or cubic. With `factors`, which then give the same sizes, positions
-/// follow from those and not from the ratio of the sizes.
-inline Value interpolate(Context& cx, Value x, const Sizes& sizes, const std::optional<Floats>& factors,
-                         std::string_view mode, bool align_corners) {
-  return cx.call("weave::interpolate", {x, sizes, factors, mode, align_corners});
-}
-
 /// Resize's attributes from opset 11 on, for weave::repeat_elements.
 inline Attributes repeating() {
   return {{"mode", "nearest"}, {"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}};

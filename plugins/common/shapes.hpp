@@ -216,12 +216,7 @@ inline Value coordinate_positions(Context& cx, Value coordinates, const Sizes& s
   return positions;
 }
 
-/// ONNX's Gather, for indices that may be negative.
-inline Value take(Context& cx, Value x, std::int64_t axis, Value indices) {
-  return cx.call("weave::take", {x, axis, indices});
-}
-
-/// The same for indices that are not.
+/// ONNX's Gather, for indices that are not negative.
 inline Value pick(Context& cx, Value x, std::int64_t axis, Value indices) {
   return cx.op("Gather", {x, indices}, {{"axis", x.axis(axis)}});
 }

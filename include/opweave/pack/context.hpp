@@ -20,6 +20,18 @@ class Operands {
   Args items_;
 };
 
+/// A node of the ONNX graph, as a rewrite sees it. It is false where there is none.
+struct OnnxNode {
+  std::string_view op;  ///< "Conv", or "com.acme::Conv"
+  Values inputs;        ///< with a false one for an input that is left out or is no tensor
+  Values outputs;
+  Arg attributes;  ///< a dict
+
+  explicit operator bool() const { return !op.empty(); }
+  /// None if the node leaves it to its default.
+  [[nodiscard]] Arg attribute(std::string_view name) const { return attributes.find(name); }
+};
+
 class Context {
  public:
   Context(const opw_api& api, opw_context* handle) : api_(api), handle_(handle) {}
@@ -84,12 +96,14 @@ class Context {
   void compares(SymInt a, const char* comparison, SymInt b) { note_comparison(a, comparison, b, 0); }
   /// The same for a comparison without which PyTorch raises an error.
   void implies(SymInt a, const char* comparison, SymInt b) { note_comparison(a, comparison, b, 1); }
-  /// Runs `first`; if it declines, `second`.
+  /// Runs `first`; if it declines, undoes it and runs `second`.
   template <class First, class Second>
   auto either(First&& first, Second&& second) -> decltype(first()) {
+    const Arg point = ask(api_.mark);
     try {
       return first();
     } catch (const Declined&) {
+      check(api_.roll_back(handle_, point.raw()));
       return second();
     }
   }
@@ -129,9 +143,26 @@ class Context {
     const Arg results = about(OPW_ABOUT_RESULTS);
     return results.is_none() || (index < results.size() && !results[index].is_none());
   }
-  /// In an expansion or a target operator's inference: an attribute of the ONNX node, or none.
+  /// In an expansion, a rewrite or a target operator's inference: an attribute of the ONNX node, or none.
   Arg attribute(std::string_view name) { return about(OPW_ABOUT_ATTRIBUTES).find(name); }
   void warn(const std::string& text) { api_.say(handle_, OPW_SAY_WARNING, text.c_str()); }
+
+  /// The value of one of the pack's own options: see Pack::option.
+  Arg option(std::string_view name) { return about(OPW_ABOUT_OPTION, name); }
+  /// Whether `x` is a weight or another constant, of any size.
+  bool is_constant(Value x) { return about(OPW_ABOUT_IS_CONSTANT, x).is(1); }
+
+  // The graph, for rewrites
+
+  /// The node that computes `x`. None does for an input or a constant.
+  OnnxNode producer(Value x) { return node_in(about(OPW_ABOUT_PRODUCER, x)); }
+  /// One node for each use of `x`, with a false one where `x` is an output of the graph.
+  std::vector<OnnxNode> uses(Value x) {
+    const Arg found = about(OPW_ABOUT_USES, x);
+    std::vector<OnnxNode> nodes;
+    for (std::size_t i = 0; i < found.size(); ++i) nodes.push_back(node_in(found[i]));
+    return nodes;
+  }
 
   // The C interface, for what the rest leaves out
 
@@ -180,6 +211,19 @@ class Context {
   void note_comparison(SymInt a, const char* comparison, SymInt b, std::int32_t must_hold) {
     if (!a.known() || !b.known()) check(api_.compares(handle_, Arg::tuple({comparison, a, b}).raw(), must_hold));
   }
+  OnnxNode node_in(const Arg& node) {
+    if (node.is_none()) return {};
+    const auto tensors = [&](const Arg& list) {
+      Values values(list.size());
+      for (std::size_t i = 0; i < list.size(); ++i) {
+        if (list[i].kind() == OPW_TENSOR) values[i] = Value(this, list[i].raw());
+      }
+      return values;
+    };
+    const opw_value op = node[0].raw();
+    return {{op.as.text, op.count}, tensors(node[1]), tensors(node[2]), node[3]};
+  }
+
   std::string_view text(opw_question question) {
     const opw_value raw = about(question).raw();
     return {raw.as.text, raw.count};

@@ -1,6 +1,7 @@
 // How a pack tells the host what it has.
 #pragma once
 
+#include <charconv>
 #include <exception>
 #include <opweave/pack/context.hpp>
 #include <type_traits>
@@ -104,7 +105,8 @@ struct Signature<R (C::*)(Context&, P...) const> : Signature<R (*)(Context&, P..
 class Callback {
  public:
   template <class F>
-  Callback(F function) : arity_(detail::Signature<F>::arity) {
+  Callback(F function, const char* file = __builtin_FILE(), int line = __builtin_LINE())
+      : arity_(detail::Signature<F>::arity), file_(file), line_(line) {
     using Signature = detail::Signature<F>;
     using Stored =
         std::conditional_t<std::is_convertible_v<F, typename Signature::Pointer>, typename Signature::Pointer, F>;
@@ -123,6 +125,8 @@ class Callback {
 
   detail::Closure closure_{};
   int arity_;
+  const char* file_;
+  int line_;
 };
 
 class Operator;
@@ -141,6 +145,11 @@ class Pack {
   void expansion(const std::string& op, Since from, const Callback& body) {
     add(OPW_ENTRY_EXPANSION, op, {}, from.opset, body);
   }
+  /// Offers each node of an ONNX operator in the optimized graph to `body`, which gets the node's inputs, and returns
+  /// what replaces its outputs or declines. See Context::producer and Context::uses.
+  void rewrite(const std::string& op, Since from, const Callback& body) {
+    add(OPW_ENTRY_REWRITE, op, {}, from.opset, body);
+  }
   void blacklist(Blacklisted what, Since from, const std::string& reason) {
     add(what.kind, what.name, reason, from.opset);
   }
@@ -150,20 +159,38 @@ class Pack {
   }
   /// Makes this an opset pack.
   void covers(int first, int last) { add(OPW_ENTRY_COVERS, {}, {}, first, last); }
+  /// A model of this opset or a higher one needs at least this IR version.
+  void ir_version(Since from, int version) { add(OPW_ENTRY_IR_VERSION, {}, {}, from.opset, version); }
+
+  /// With "ai.onnx" and an opset, it declares those of ONNX's own operators that opweave does not know yet.
   Domain domain(const std::string& name, int version);
   /// See OPW_ENTRY_PATTERN.
   void pattern(const std::string& root, const Callback& match) { add(OPW_ENTRY_PATTERN, root, {}, 0, match); }
   void profile(const std::string& name, const std::string& yaml) { add(OPW_ENTRY_PROFILE, name, yaml, 0); }
 
+  /// Shown by `opweave packs` and in a model's metadata.
+  void version(const std::string& text) { add(OPW_ENTRY_VERSION, {}, text, 0); }
+
+  /// An option that users set as PACK.NAME, and that Context::option reads. It has the type of its default: a bool, an
+  /// integer, a float or a string.
+  void option(const std::string& name, const Arg& fallback) {
+    const opw_value& raw = fallback.raw();
+    std::array<char, 32> number{};
+    std::string text = raw.kind == OPW_STRING ? std::string(raw.as.text, raw.count) : std::to_string(raw.as.i);
+    if (raw.kind == OPW_BOOL) text = raw.as.i != 0 ? "true" : "false";
+    if (raw.kind == OPW_FLOAT) text.assign(number.data(), std::to_chars(number.begin(), number.end(), raw.as.f).ptr);
+    add(OPW_ENTRY_OPTION, name, text, 0, raw.kind);
+  }
+
   /// Any entry of abi.h.
   void add(opw_entry_kind kind, const std::string& name, const std::string& text, int from, int number = 0) {
-    add({sizeof(opw_entry), kind, name.c_str(), text.c_str(), from, number, nullptr, nullptr, nullptr});
+    add({sizeof(opw_entry), kind, name.c_str(), text.c_str(), from, number, nullptr, nullptr, nullptr, nullptr, 0});
   }
   void add(opw_entry_kind kind, const std::string& name, const std::string& text, int from, const Callback& callback) {
     auto* closure = new detail::Closure(callback.closure_);  // the host releases it, even if it refuses the entry
     closure->api = &api_;
     add({sizeof(opw_entry), kind, name.c_str(), text.c_str(), from, callback.arity_, &detail::Closure::run, closure,
-         &detail::Closure::release});
+         &detail::Closure::release, callback.file_, callback.line_});
   }
 
  private:
@@ -216,18 +243,19 @@ class Operator {
 /// An ONNX domain that is being declared.
 class Domain {
  public:
-  Domain(Pack& pack, std::string name) : pack_(pack), name_(std::move(name)) {}
+  Domain(Pack& pack, std::string name, int version = 0) : pack_(pack), name_(std::move(name)), version_(version) {}
 
   /// `signature`: "FastGelu(T X, T? bias, *, float alpha=1) -> T where T: f16 f32".
   /// `infer` gets the inputs and returns, for each output, a tensor of the same type or Context::make_type.
   Domain& op(const std::string& signature, const Callback& infer) {
-    pack_.add(OPW_ENTRY_TARGET_OPERATOR, name_, signature, 0, infer);
+    pack_.add(OPW_ENTRY_TARGET_OPERATOR, name_, signature, version_, infer);
     return *this;
   }
 
  private:
   Pack& pack_;
   std::string name_;
+  int version_;
 };
 
 /// Inference for an operator whose one output has the type of one of its inputs.
@@ -243,7 +271,7 @@ inline Operator Pack::op(const std::string& schema) {
 
 inline Domain Pack::domain(const std::string& name, int version) {
   add(OPW_ENTRY_DOMAIN, name, {}, version);
-  return {*this, name};
+  return {*this, name, version};
 }
 
 namespace detail {

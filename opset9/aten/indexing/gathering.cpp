@@ -23,7 +23,7 @@ Value gather(Context& cx, Value x, std::int64_t dim, Value index, bool /*sparse_
   return weave::reshape(cx, result, index.shape());
 }
 
-Value take_flat(Context& cx, Value x, Value index) { return take(cx, flatten(cx, x), 0, index); }
+Value take_flat(Context& cx, Value x, Value index) { return weave::take(cx, flatten(cx, x), 0, index); }
 
 Value take_along_dim(Context& cx, Value x, Value indices, std::optional<std::int64_t> dim) {
   if (!dim) return take_flat(cx, x, flatten(cx, indices));

@@ -65,7 +65,7 @@ class Subscript {
   }
 
   [[nodiscard]] Value read_axis(Value x, std::size_t which, Value index) const {
-    return from_mask_[which] ? pick(cx_, x, axes_[which], index) : take(cx_, x, axes_[which], index);
+    return from_mask_[which] ? pick(cx_, x, axes_[which], index) : weave::take(cx_, x, axes_[which], index);
   }
 
   [[nodiscard]] bool is_adjacent() const { return axes_.back() - axes_.front() + 1 == std::ssize(axes_); }

@@ -35,9 +35,9 @@ Value conv_transpose(Context& cx, Value x, Value weight, Bias bias, const Ints& 
   if (weight.dtype() != x.dtype()) decline("the input and the weight differ in dtype");
   const std::int64_t axes = weight.rank() - 2;
   const BatchAxis batch(x, axes);
-  return batch.remove(
-      cx.call("weave::conv_transpose", {batch.add(x), weight, bias, per_axis(strides, axes), per_axis(padding, axes),
-                                        per_axis(output_padding, axes), per_axis(dilations, axes), groups}));
+  return batch.remove(weave::conv_transpose(cx, batch.add(x), weight, bias, per_axis(strides, axes),
+                                            per_axis(padding, axes), per_axis(output_padding, axes),
+                                            per_axis(dilations, axes), groups));
 }
 
 Value convolution(Context& cx, Value x, Value weight, Bias bias, const Ints& strides, const Ints& padding,

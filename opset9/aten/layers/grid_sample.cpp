@@ -12,7 +12,7 @@ Value grid_sampler(Context& cx, Value x, Value grid, std::size_t mode, std::size
   constexpr std::array modes{"linear", "nearest", "cubic"};
   constexpr std::array paddings{"zeros", "border", "reflection"};
   if (mode >= modes.size() || padding >= paddings.size()) decline("has an unknown mode");
-  return cx.call("weave::grid_sample", {x, grid, modes[mode], paddings[padding], align_corners});
+  return weave::grid_sample(cx, x, grid, modes[mode], paddings[padding], align_corners);
 }
 
 // The coordinates of `count` elements' centres, within [-1, 1].

@@ -48,7 +48,7 @@ Value rms_norm(Context& cx, Value x, const Sizes& shape, Parameter weight, std::
   };
   if (parameter_dtype(x, {weight}) != x.dtype()) return by_formula();
   const auto fused = [&] {
-    return cx.call("weave::rms_norm", {x, or_full(cx, weight, shape, 1, x.dtype()), rms_epsilon(x, eps)});
+    return weave::rms_norm(cx, x, or_full(cx, weight, shape, 1, x.dtype()), rms_epsilon(x, eps));
   };
   return cx.either(fused, by_formula);
 }

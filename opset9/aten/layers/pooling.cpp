@@ -67,9 +67,8 @@ Maxima max_pool(Context& cx, Value x, const Windows& windows, bool ceil_mode, bo
   decline_empty_windows(padded, x);
   const auto [values, indices] = cx.either(
       [&] {
-        return cx.call<std::pair<Value, std::optional<Value>>>(
-            "weave::max_pool",
-            {x, windows.kernel, windows.strides, windows.before, windows.dilations, ceil_mode, with_indices});
+        return weave::max_pool(cx, x, windows.kernel, windows.strides, windows.before, windows.dilations, ceil_mode,
+                               with_indices);
       },
       [&] { return max_pool_by_gather(cx, x, padded, with_indices); });
   return {batch.remove(values), batch.remove(with_indices ? *indices : Value())};
@@ -117,8 +116,8 @@ Value average_pool(Context& cx, Value x, const Windows& windows, bool ceil_mode,
   const auto by_node = [&] {
     if (divisor && (padded.after != windows.after || !is_floating(x.dtype())))
       decline("AveragePool cannot divide by divisor_override");
-    const Value mean = cx.call("weave::average_pool", {x, windows.kernel, windows.strides, windows.before, ceil_mode,
-                                                       count_padding || divisor.has_value()});
+    const Value mean = weave::average_pool(cx, x, windows.kernel, windows.strides, windows.before, ceil_mode,
+                                           count_padding || divisor.has_value());
     if (!divisor) return mean;
     return mean * (static_cast<double>(*product(sizes_of(windows.kernel))) / static_cast<double>(*divisor));
   };

@@ -76,7 +76,7 @@ Value nearest_by_node(Context& cx, Value x, const Axes& axes) {
     if (!factor) decline("this ONNX form of nearest resizing needs scale factors that are whole numbers");
     factors.push_back(*factor);
   }
-  return repeat_elements(cx, x, factors);
+  return weave::repeat_elements(cx, x, factors);
 }
 
 Value nearest_along(Context& cx, Value x, const Axis& axis, bool exact, const Axes& all) {
@@ -172,8 +172,8 @@ Value blend_by_node(Context& cx, Value x, const Axes& axes, Method method, bool 
   }
   const bool factors_serve = factors.size() == axes.size();
   if (!factors_serve && !ratios_serve) decline("Resize would find other sizes from these factors");
-  return interpolate(cx, x, sizes, factors_serve ? std::optional(factors) : std::nullopt,
-                     method == Method::cubic ? "cubic" : "linear", align_corners);
+  return weave::interpolate(cx, x, sizes, factors_serve ? std::optional(factors) : std::nullopt,
+                            method == Method::cubic ? "cubic" : "linear", align_corners);
 }
 
 Value blend(Context& cx, Value x, Axes axes, Method method, bool align_corners) {

@@ -19,7 +19,7 @@ bool is_active(Context& cx, double p, bool train) {
 
 std::pair<Value, Value> native_dropout(Context& cx, Value x, double p, std::optional<bool> train) {
   if (!is_active(cx, p, train.value_or(true))) return {x, weave::full(cx, x.shape(), true, boolean)};
-  return p < 1 ? drop(cx, x, p) : std::pair{x * 0, weave::full(cx, x.shape(), false, boolean)};
+  return p < 1 ? weave::dropout(cx, x, p) : std::pair{x * 0, weave::full(cx, x.shape(), false, boolean)};
 }
 
 /// Whole channels share one draw.
@@ -34,8 +34,8 @@ template <bool ByChannel, bool Alpha>
 Value dropout(Context& cx, Value x, double p, bool train) {
   if (!is_active(cx, p, train)) return x;
   if (p == 1) return x * 0;
-  if (!ByChannel && !Alpha) return drop(cx, x, p).first;
-  const auto [factors, kept] = drop(cx, weave::full(cx, mask_shape(x, ByChannel), 1, x.dtype()), p);
+  if (!ByChannel && !Alpha) return weave::dropout(cx, x, p).first;
+  const auto [factors, kept] = weave::dropout(cx, weave::full(cx, mask_shape(x, ByChannel), 1, x.dtype()), p);
   if (!Alpha) return x * factors;
   constexpr double limit = selu_alpha * selu_scale;
   const double scale = 1 / std::sqrt((limit * limit * p + 1) * (1 - p));

@@ -36,7 +36,7 @@ Value select(Context& cx, Value x, std::int64_t dim, SymInt index) {
   cx.compares(index, "<", 0);
   const SymInt position = wrap_position(index, x.size(dim));
   if (position.known() || index.lowest() >= 0) return pick(cx, x, dim, cx.tensor(position, i64));
-  return take(cx, x, dim, cx.tensor(index, i64));
+  return weave::take(cx, x, dim, cx.tensor(index, i64));
 }
 
 /// `x` with `source` in place of `count` slices from `first` on.

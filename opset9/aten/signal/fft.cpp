@@ -35,13 +35,13 @@ Value real_from_half(Context& cx, Value signal, std::int64_t axis, SymInt length
   const Value half = cut_to(cx, signal, axis, length / 2 + 1);
   const Value bins = places_along(cx, half, axis);
   const Value weights = cx.cast((bins > 0) & (bins * 2 < length), half.dtype()) + 1;
-  return pick(cx, cx.call("weave::dft", {half * weights, axis, length, false}), -1, cx.tensor(0, i64));
+  return pick(cx, weave::dft(cx, half * weights, axis, length, false), -1, cx.tensor(0, i64));
 }
 
 /// `axes` count from the front, and the last of them is the one with half a spectrum.
 Arg run(Context& cx, Transform transform, Value signal, const Ints& axes, const Sizes& lengths, Scaling scaling) {
   const auto along = [&](std::size_t i, bool half) {
-    signal = cx.call("weave::dft", {cut_to(cx, signal, axes[i], lengths[i]), axes[i], lengths[i], half});
+    signal = weave::dft(cx, cut_to(cx, signal, axes[i], lengths[i]), axes[i], lengths[i], half);
   };
   if (axes.empty()) decline("needs a dimension to transform");
   if (!transform.forward) signal = conjugated(cx, signal);
