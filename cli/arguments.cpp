@@ -12,7 +12,10 @@ Options declare(CLI::App& app, const std::vector<Flag>& flags) {
   for (const Flag& flag : flags) {
     CLI::Option* option = nullptr;
     if (!flag.names.starts_with('-')) {
-      option = app.add_option(flag.names)->required()->type_name("");
+      const bool optional = flag.names.starts_with('[');
+      option = app.add_option(optional ? flag.names.substr(1, flag.names.size() - 2) : flag.names)
+                   ->required(!optional)
+                   ->type_name("");
     } else if (flag.value.empty()) {
       option = app.add_flag(flag.names)->take_all();
     } else {
@@ -26,9 +29,11 @@ Options declare(CLI::App& app, const std::vector<Flag>& flags) {
 }  // namespace
 
 Arguments parse_arguments(int argc, const char* const* argv, const Syntax& program, const std::string& version,
-                          const std::vector<Syntax>& commands) {
+                          const std::string& prefix, const std::vector<Syntax>& commands) {
   CLI::App app(program.summary, program.name);
   app.set_version_flag("--version", version);
+  const CLI::Option* wants_prefix =
+      app.add_flag("--prefix", "Print the folder that opweave is installed in, for CMake");
   app.allow_extras()->require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   const Options shared = declare(app, program.flags);
@@ -48,6 +53,7 @@ Arguments parse_arguments(int argc, const char* const* argv, const Syntax& progr
   } catch (const CLI::ParseError& error) {
     arguments.mistake = error.what();
   }
+  if (*wants_prefix) arguments.answer = prefix + '\n';
   arguments.unknown = app.remaining(true);
   std::erase(arguments.unknown, "--");
 

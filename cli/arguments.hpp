@@ -10,7 +10,7 @@ namespace opweave::cli {
 
 struct Flag {
   std::string key;
-  std::string names;  ///< "-o,--output"; without dashes, a required operand
+  std::string names;  ///< "-o,--output"; without dashes, an operand, which is optional in brackets
   std::string value;  ///< what it takes; empty for a switch
   std::string help;
 };
@@ -22,7 +22,7 @@ struct Syntax {
 };
 
 struct Arguments {
-  /// If it is not empty, the help or the version, and there is nothing else to do.
+  /// If it is not empty, the help, the version or the prefix, and there is nothing else to do.
   std::string answer;
   std::size_t command = 0;
   /// By key, a value for each time that the flag was given. A bare switch has "true".
@@ -41,6 +41,6 @@ struct Arguments {
 
 /// With no command on the line, `command` is the number of commands.
 Arguments parse_arguments(int argc, const char* const* argv, const Syntax& program, const std::string& version,
-                          const std::vector<Syntax>& commands);
+                          const std::string& prefix, const std::vector<Syntax>& commands);
 
 }  // namespace opweave::cli

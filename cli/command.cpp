@@ -13,7 +13,15 @@ std::string Invocation::value(const std::string& key) const { return arguments.l
 
 bool Invocation::json() const { return value("json") == "true"; }
 
-std::vector<std::string> rule_options() { return {"opset", "profile", "deny", "packs", "plugin_dirs", "disable"}; }
+std::vector<std::string> rule_options() {
+  return {"opset", "profile", "deny", "packs", "pack_options", "plugin_dirs", "disable"};
+}
+
+std::vector<std::string> model_options() {
+  std::vector<std::string> options = rule_options();
+  options.insert(options.end(), {"program", "trust_remote_code", "shapes", "dtypes", "cut", "expose"});
+  return options;
+}
 
 Status status_of(const std::vector<Problem>& problems) {
   Status status = done;

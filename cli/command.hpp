@@ -24,10 +24,11 @@ struct Invocation {
 };
 
 struct Command {
-  /// Its operand and its own flags. --config, --json, -v and -q are added to every command.
+  /// Its operand and its own flags. -v and -q are added to every command, and --config and --json to each that takes
+  /// options.
   Syntax syntax;
-  /// The keys of the options of Config that it takes as flags. With none, it takes them all.
-  std::vector<std::string> options;
+  /// The keys of the options of Config that it takes as flags. With no list, it takes them all.
+  std::optional<std::vector<std::string>> options;
   Status (*run)(const Invocation& invocation);
 };
 
@@ -36,9 +37,12 @@ Command inspect_command();
 Command packs_command();
 Command ops_command();
 Command explain_command();
+Command new_pack_command();
 
 /// The options that decide which rules run, whatever the model.
 std::vector<std::string> rule_options();
+/// Those, and the options that say how to read a model.
+std::vector<std::string> model_options();
 Status status_of(const std::vector<Problem>& problems);
 /// Shows the problems, and gives the status that goes with them.
 Status conclude(const Invocation& invocation, const std::vector<Problem>& problems);

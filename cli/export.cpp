@@ -70,7 +70,7 @@ Status run_export(const Invocation& invocation) {
 
 Command export_command() {
   return {{"export", "Convert a saved program to ONNX", {{"model", "MODEL", "", "A file from torch.export.save"}}},
-          {},
+          std::nullopt,
           run_export};
 }
 

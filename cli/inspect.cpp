@@ -12,7 +12,6 @@ namespace opweave::cli {
 namespace {
 
 using impl::cat;
-using impl::Json;
 using Rows = std::vector<std::vector<std::string>>;
 
 std::set<int> convertible(const Inspection& inspection) {
@@ -21,20 +20,6 @@ std::set<int> convertible(const Inspection& inspection) {
     if (outcome.blockers.empty()) opsets.insert(outcome.opset);
   }
   return opsets;
-}
-
-Json json_of_inspection(const Inspection& inspection) {
-  std::vector<Json> blocked;
-  for (const auto& [opset, blockers] : inspection.opsets) {
-    if (!blockers.empty()) blocked.push_back(Json::object({{"opset", opset}, {"problems", impl::json_of(blockers)}}));
-  }
-  return Json::object({{"model", inspection.model},
-                       {"inputs", impl::json_of(inspection.inputs)},
-                       {"outputs", impl::json_of(inspection.outputs)},
-                       {"operators", impl::json_of(inspection.operators)},
-                       {"opsets", impl::json_array(convertible(inspection), [](int opset) { return Json(opset); })},
-                       {"blocked", Json(blocked)},
-                       {"problems", impl::json_of(inspection.problems)}});
 }
 
 /// "9, 11-26".
@@ -94,7 +79,7 @@ Status run_inspect(const Invocation& invocation) {
   const Inspection inspection = exporter.inspect(invocation.value("model"));
   const Status status = conclude(invocation, inspection.problems);
   if (invocation.json()) {
-    print(impl::json_text(json_of_inspection(inspection)));
+    print(impl::json_text(impl::json_of(inspection)));
   } else if (status == done) {
     print(text_of(inspection));
   }
@@ -104,12 +89,10 @@ Status run_inspect(const Invocation& invocation) {
 }  // namespace
 
 Command inspect_command() {
-  std::vector<std::string> options = rule_options();
-  options.insert(options.end(), {"program", "trust_remote_code", "shapes", "dtypes", "cut", "expose"});
   return {{"inspect",
            "Show a program's inputs, outputs and operators, and the opsets at which it converts",
            {{"model", "MODEL", "", "A file from torch.export.save"}}},
-          options,
+          model_options(),
           run_inspect};
 }
 

@@ -1,8 +1,10 @@
 // The opweave command: turns the flags into a Config, and runs a subcommand.
 #include <algorithm>
+#include <boost/dll/runtime_symbol_info.hpp>
 #include <system_error>
 
 #include "command.hpp"
+#include "support/os/crash.hpp"
 #include "support/os/streams.hpp"
 #include "support/text.hpp"
 
@@ -12,7 +14,7 @@ namespace {
 using impl::cat;
 
 std::vector<Command> all_commands() {
-  return {export_command(), inspect_command(), packs_command(), ops_command(), explain_command()};
+  return {export_command(), inspect_command(), packs_command(), ops_command(), explain_command(), new_pack_command()};
 }
 
 std::vector<Flag> verbosity_flags() {
@@ -23,13 +25,15 @@ std::vector<Flag> verbosity_flags() {
 Syntax full_syntax(const Command& command) {
   Syntax syntax = command.syntax;
   for (const Option& option : Config::options()) {
-    const bool taken = command.options.empty() || std::ranges::count(command.options, option.key) > 0;
+    const bool taken = !command.options || std::ranges::count(*command.options, option.key) > 0;
     if (!taken || option.flag.empty()) continue;
     syntax.flags.push_back(
         {cat(option.key), cat(option.key == "output" ? "-o," : "", option.flag), cat(option.value), cat(option.help)});
   }
-  syntax.flags.push_back({"config", "--config", "FILE", "A YAML file of options; a flag beats it"});
-  syntax.flags.push_back({"json", "--json", "", "Print the result as JSON"});
+  if (!command.options || !command.options->empty()) {
+    syntax.flags.push_back({"config", "--config", "FILE", "A YAML file of options; a flag beats it"});
+    syntax.flags.push_back({"json", "--json", "", "Print the result as JSON"});
+  }
   for (const Flag& flag : verbosity_flags()) syntax.flags.push_back(flag);
   return syntax;
 }
@@ -74,15 +78,30 @@ Verbosity verbosity_of(const Arguments& arguments) {
   return arguments.last("verbose") == "true" ? Verbosity::verbose : Verbosity::normal;
 }
 
+std::string installation_prefix() {
+  std::error_code unknown;
+  return boost::dll::program_location(unknown).parent_path().parent_path().string();
+}
+
+void name_the_running_plugin() {
+  const char* op = nullptr;
+  const char* plugin = opw_running_plugin(&op);
+  if (plugin == nullptr) return;
+  impl::write_last_words({"error: the plugin '", plugin, "' crashed", *op != '\0' ? " while it handled " : "", op,
+                          "\n  help: tell its author; --disable ", plugin, " runs without it\n"});
+}
+
 Status run(int argc, const char* const* argv) {
+  impl::on_crash(name_the_running_plugin);
   impl::occupy_closed_streams();
   const std::vector<Command> commands = all_commands();
   std::vector<Syntax> syntaxes;
   syntaxes.reserve(commands.size());
   for (const Command& command : commands) syntaxes.push_back(full_syntax(command));
-  const Syntax program{"opweave", "Exports a saved PyTorch program to ONNX, at any opset from 9 to 26.",
+  const Syntax program{"opweave", "Exports a saved PyTorch program to ONNX, at any opset that its packs cover.",
                        verbosity_flags()};
-  const Arguments arguments = parse_arguments(argc, argv, program, cat("opweave ", version()), syntaxes);
+  const Arguments arguments =
+      parse_arguments(argc, argv, program, cat("opweave ", version()), installation_prefix(), syntaxes);
 
   Console console(verbosity_of(arguments));
   Problem problem{.id = Diagnostic::bad_config};

@@ -7,26 +7,19 @@ namespace opweave::cli {
 namespace {
 
 using impl::cat;
-using impl::Json;
 
-Json json_of_pack(const PackInfo& pack) {
-  const bool covers = pack.first_opset > 0;
-  return impl::without_nulls(Json::object({{"name", pack.name},
-                                           {"kind", pack.kind},
-                                           {"first_opset", covers ? Json(pack.first_opset) : Json()},
-                                           {"last_opset", covers ? Json(pack.last_opset) : Json()},
-                                           {"rules", pack.rules},
-                                           {"built_in", pack.built_in},
-                                           {"on", pack.on},
-                                           {"path", pack.path.string()}}));
+std::string state_of(const PackInfo& pack) {
+  if (pack.hidden) return "hidden";
+  return pack.on ? "on" : "off";
 }
 
 std::string text_of(const std::vector<PackInfo>& packs) {
-  std::vector<std::vector<std::string>> rows{{"PACK", "KIND", "COVERS", "RULES", "STATE", "PATH"}};
+  std::vector<std::vector<std::string>> rows{{"PACK", "KIND", "COVERS", "RULES", "STATE", "VERSION", "PATH"}};
   for (const PackInfo& pack : packs) {
     std::string covers = pack.first_opset > 0 ? cat(pack.first_opset) : "-";
     if (pack.last_opset > pack.first_opset) covers += cat('-', pack.last_opset);
-    rows.push_back({pack.name, pack.kind, covers, cat(pack.rules), pack.on ? "on" : "off", pack.path.string()});
+    rows.push_back({pack.name, pack.kind, covers, cat(pack.rules), state_of(pack),
+                    pack.version.empty() ? "-" : pack.version, pack.path.string()});
   }
   return table_of(rows);
 }
@@ -48,7 +41,7 @@ Status run_packs(const Invocation& invocation) {
   // The list helps most when a pack is missing, so only a mistake in the options keeps it back.
   if (status_of(problems) != misused) {
     const std::vector<PackInfo> packs = exporter.packs();
-    print(invocation.json() ? impl::json_text(impl::json_array(packs, json_of_pack)) : text_of(packs));
+    print(invocation.json() ? impl::json_text(impl::json_of(packs)) : text_of(packs));
   }
   return conclude(invocation, problems);
 }

@@ -2,7 +2,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(OPWEAVE_PLUGIN_DIR lib/opweave)
-# An installation finds its own libraries wherever it is moved, and the others where they were at build time.
+# The build finds its own libraries wherever it is moved, and the others where they were at build time.
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Otherwise CMake pads the build's search path with empty entries, which the loader takes for the current folder.
@@ -33,6 +33,8 @@ function(opweave_add_builtin name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR} INSTALL_RPATH $ORIGIN/..)
+  set_property(TARGET opweave_core APPEND_STRING PROPERTY OPWEAVE_BUILT_IN_PLUGINS "$<TARGET_FILE_BASE_NAME:${name}> ")
+  set_property(GLOBAL APPEND_STRING PROPERTY OPWEAVE_PLUGIN_FILES "$<TARGET_FILE:${name}> ")
   install(TARGETS ${name} LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR})
 endfunction()
 

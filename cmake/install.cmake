@@ -13,21 +13,22 @@ write_basic_package_version_file(opweaveConfigVersion.cmake COMPATIBILITY AnyNew
 install(FILES cmake/opweaveConfig.cmake cmake/opweave_add_pack.cmake cmake/pack.map
   ${PROJECT_BINARY_DIR}/opweaveConfigVersion.cmake DESTINATION ${package_dir})
 
-# An optional component that adds what some binaries need from outside the system, so that the installation can be moved
-# to another machine. `binaries` is as for file(GET_RUNTIME_DEPENDENCIES).
-function(opweave_install_dependencies component binaries)
-  install(CODE "include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])\nopweave_bundle(${binaries})"
-    COMPONENT ${component} EXCLUDE_FROM_ALL)
-endfunction()
-
-opweave_install_dependencies(libraries
-  "EXECUTABLES $<TARGET_FILE:opweave_cli> LIBRARIES $<TARGET_FILE:opweave> MODULES $<TARGET_FILE:pt2>")
+# An installation holds its own copies of the libraries that are not the system's, so it can be moved to any machine.
+find_program(OPWEAVE_PATCHELF patchelf)
+set(bundle "include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])")
+get_property(plugins GLOBAL PROPERTY OPWEAVE_PLUGIN_FILES)
+install(CODE "${bundle}
+  opweave_bundle_privately(PATCHELF [[${OPWEAVE_PATCHELF}]] NM [[${CMAKE_NM}]] CACHE [[${PROJECT_BINARY_DIR}/bundled]]
+    EXECUTABLES $<TARGET_FILE:opweave_cli> LIBRARIES $<TARGET_FILE:opweave> MODULES ${plugins})")
+# libtorch has hundreds of megabytes, so that is a component to ask for. Without it the reader uses the build's.
 if(TARGET torchscript_libtorch)
-  opweave_install_dependencies(libtorch "MODULES $<TARGET_FILE:torchscript_libtorch>")
+  install(CODE "${bundle}
+    opweave_bundle(${OPWEAVE_PLUGIN_DIR}/torchscript MODULES $<TARGET_FILE:torchscript_libtorch>)"
+    COMPONENT libtorch EXCLUDE_FROM_ALL)
 endif()
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};opweave;Unspecified;/;${PROJECT_BINARY_DIR};opweave;libraries;/")
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};opweave;Unspecified;/")
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)

@@ -1,2 +1,3 @@
 opweave_add_layer(core opweave_ir ${CMAKE_DL_LIBS})
-target_compile_definitions(opweave_core PRIVATE BOOST_DLL_USE_STD_FS)
+target_compile_definitions(opweave_core PRIVATE BOOST_DLL_USE_STD_FS OPWEAVE_VERSION="${PROJECT_VERSION}"
+  OPWEAVE_BUILT_IN_PLUGINS="$<GENEX_EVAL:$<TARGET_PROPERTY:OPWEAVE_BUILT_IN_PLUGINS>>")

@@ -9,5 +9,6 @@ add_library(opweave SHARED $<TARGET_OBJECTS:opweave_exporter>)
 add_library(opweave::opweave ALIAS opweave)
 target_link_libraries(opweave PRIVATE opweave_exporter PUBLIC opweave::headers)
 # protobuf's package names every part of abseil, and each library that is loaded delays the start.
-target_link_options(opweave PRIVATE LINKER:--as-needed LINKER:-z,defs)
+target_link_options(opweave PRIVATE LINKER:--as-needed LINKER:-z,defs
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
 set_target_properties(opweave PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

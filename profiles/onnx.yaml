@@ -2,4 +2,4 @@
 source: the ONNX operator schemas
 version: "1.22"
 tested: false
-opsets: 9-26
+opsets: 9-

@@ -2,7 +2,7 @@
 source: the kernel table of the CPU execution provider, and models with one node
 version: "1.26"
 tested: true
-opsets: 9-26
+opsets: 9-
 workarounds: [empty-recurrent, int8-overflow, max-pool-nan, norm-variance, sigmoid-tail, unsound-fusions]
 deny:
   - Mod T=i64,u64 fmod=1: it goes through f64, and is wrong above 2^53

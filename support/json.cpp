@@ -17,7 +17,11 @@ Json json_of(const RuleInfo& rule) {
 }
 
 Json json_of(const Attempt& attempt) {
-  return Json::object({{"rule", json_of(attempt.rule)}, {"why", name_of(attempt.why)}, {"detail", attempt.detail}});
+  return Json::object({{"rule", json_of(attempt.rule)},
+                       {"kind", attempt.rule.kind},
+                       {"source", attempt.rule.source},
+                       {"why", name_of(attempt.why)},
+                       {"detail", attempt.detail}});
 }
 
 Json json_of(const Location& location) {
@@ -53,6 +57,7 @@ Json json_of(const Dispatch& dispatch) {
                        {"arguments", dispatch.arguments},
                        {"location", json_of(dispatch.location)},
                        {"rule", json_of(dispatch.rule)},
+                       {"source", dispatch.rule.source},
                        {"rules_tried", json_of(dispatch.rules_tried)},
                        {"became", dispatch.became}});
 }
@@ -65,6 +70,47 @@ Json json_of(const Comparison& comparison) {
                        {"largest_error", comparison.largest_error},
                        {"cosine", comparison.cosine},
                        {"detail", comparison.detail}});
+}
+
+Json json_of(const PackInfo& pack) {
+  const bool covers = pack.first_opset > 0;
+  return without_nulls(Json::object({{"name", pack.name},
+                                     {"version", pack.version},
+                                     {"kind", pack.kind},
+                                     {"first_opset", covers ? Json(pack.first_opset) : Json()},
+                                     {"last_opset", covers ? Json(pack.last_opset) : Json()},
+                                     {"rules", pack.rules},
+                                     {"built_in", pack.built_in},
+                                     {"on", pack.on},
+                                     {"hidden", pack.hidden},
+                                     {"path", pack.path.string()}}));
+}
+
+Json json_of(const OperatorInfo& op) {
+  return Json::object({{"name", op.name},
+                       {"schema", op.schema},
+                       {"pack", op.pack},
+                       {"rules", json_of(op.rules)},
+                       {"excluded", json_of(op.excluded)}});
+}
+
+Json json_of(const Inspection& inspection) {
+  Json convertible = Json::array();
+  Json blocked = Json::array();
+  for (const auto& [opset, blockers] : inspection.opsets) {
+    if (blockers.empty()) {
+      convertible.push_back(opset);
+    } else {
+      blocked.push_back(Json::object({{"opset", opset}, {"problems", json_of(blockers)}}));
+    }
+  }
+  return Json::object({{"model", inspection.model},
+                       {"inputs", json_of(inspection.inputs)},
+                       {"outputs", json_of(inspection.outputs)},
+                       {"operators", json_of(inspection.operators)},
+                       {"opsets", convertible},
+                       {"blocked", blocked},
+                       {"problems", json_of(inspection.problems)}});
 }
 
 Json json_of(const Report& report) {

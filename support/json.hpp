@@ -2,7 +2,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
-#include <opweave/report.hpp>
+#include <opweave/opweave.hpp>
 #include <string>
 #include <vector>
 
@@ -33,6 +33,9 @@ Json json_of(const OperatorCount& count);
 Json json_of(const Dispatch& dispatch);
 Json json_of(const Comparison& comparison);
 Json json_of(const Report& report);
+Json json_of(const PackInfo& pack);
+Json json_of(const OperatorInfo& op);
+Json json_of(const Inspection& inspection);
 
 template <class Item>
 Json json_of(const std::vector<Item>& items) {

@@ -68,7 +68,10 @@ class Shortener {
   }
 
   void shorten(std::vector<Attempt>& attempts) const {
-    for (Attempt& attempt : attempts) shorten_text(attempt.detail);
+    for (Attempt& attempt : attempts) {
+      shorten_text(attempt.detail);
+      shorten_path(attempt.rule.source);
+    }
   }
 
  private:
@@ -117,6 +120,7 @@ Report without_absolute_paths(Report report, const Config& config) {
   for (Dispatch& dispatch : report.dispatches) {
     paths.shorten_text(dispatch.arguments);
     paths.shorten(dispatch.location);
+    paths.shorten_path(dispatch.rule.source);
     paths.shorten(dispatch.rules_tried);
   }
   for (Comparison& comparison : report.comparisons) paths.shorten_text(comparison.detail);

@@ -3,7 +3,7 @@ find_package(GTest CONFIG REQUIRED)
 # Each file in packs/ is a plugin that tests load. No export finds them by itself.
 set(test_pack_dir ${PROJECT_BINARY_DIR}/test_packs)
 add_custom_target(test_packs)
-file(GLOB pack_sources CONFIGURE_DEPENDS packs/*.cpp packs/*.c)
+file(GLOB pack_sources CONFIGURE_DEPENDS packs/*.cpp packs/*.c ../custom_ops_examples/6_new_opset/*.cpp)
 foreach(source IN LISTS pack_sources)
   cmake_path(GET source STEM name)
   opweave_add_pack(test_pack_${name} ${source})

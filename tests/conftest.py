@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -63,3 +64,13 @@ def activations(tmp_path_factory):
     folder = tmp_path_factory.mktemp("activations")
     x = torch.linspace(-2, 2, 6)
     return {name: save(case(getattr(torch, name), x), folder / name) for name in ("relu", "exp", "sigmoid", "tanh")}
+
+
+@pytest.fixture(scope="session")
+def installation(tmp_path_factory):
+    """The build, installed and then moved."""
+    from helpers import BUILD
+
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True, capture_output=True)
+    return (folder / "first").rename(folder / "moved")

@@ -10,7 +10,7 @@ import pytest
 
 from helpers import BUILD, EXAMPLE, check, op_types, pack, run
 
-OTHER_OPSET10 = ("--plugin-dir", pack("other_opset10"))
+OTHER_OPSET10 = ("--plugin-dir", pack("other_opset10"), "--pack", "opset10")
 
 
 def pack_names(*flags, **options):
@@ -50,7 +50,9 @@ def test_libraries_that_cannot_be_used_are_reported_and_skipped(activations, tmp
     for name in ("no_entry_point", "from_the_future", "other_opset10"):
         shutil.copy(pack(name), tmp_path)
     (tmp_path / "text.so").write_text("not a library")
-    message = run("export", activations["relu"], "-o", out, "--opset", 10, "--plugin-dir", tmp_path).stderr
+    message = run(
+        "export", activations["relu"], "-o", out, "--opset", 10, "--plugin-dir", tmp_path, "--pack=opset10"
+    ).stderr
     assert message.count("warning[OW003 skipped-plugin]") == 3
     assert "no_entry_point.so: it is not an opweave plugin" in message
     assert "text.so: it cannot be loaded" in message
@@ -67,7 +69,8 @@ def test_the_search_order_is_flag_config_variable(tmp_path):
     environment = os.environ | {"OPWEAVE_PLUGIN_PATH": str(tmp_path / "variable")}
     for given, winner in ((flags, "flag"), (flags[2:], "config"), ([], "variable")):
         packs = json.loads(run("packs", "--json", *given, env=environment).stdout)
-        assert [p["path"] for p in packs if p["name"] == "wrong_relu"] == [str(tmp_path / winner / "wrong_relu.so")]
+        used = [p["path"] for p in packs if p["name"] == "wrong_relu" and not p.get("hidden")]
+        assert used == [str(tmp_path / winner / "wrong_relu.so")]
 
 
 def test_the_current_folder_is_not_searched(tmp_path):
@@ -84,3 +87,10 @@ def test_no_library_is_looked_for_in_the_current_folder(out):
 
 def test_finding_a_domain_pack_does_not_switch_it_on(activations, out):
     assert op_types(check(activations["relu"], out, "--plugin-dir", pack("wrong_relu"))) == ["Relu"]
+
+
+def test_a_copy_of_a_built_in_pack_is_hidden_until_it_is_named(activations, out):
+    found = "--plugin-dir", pack("other_opset10")
+    assert op_types(check(activations["relu"], out, *found, opset=10)) == ["Relu"]
+    packs = json.loads(run("packs", "--json", *found).stdout)
+    assert [p["path"] for p in packs if p.get("hidden")] == [str(pack("other_opset10"))]

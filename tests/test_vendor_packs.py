@@ -8,16 +8,9 @@ import subprocess
 import onnx
 import pytest
 
-from helpers import BUILD, ROOT, check, op_types, pack, run, sample
+from helpers import ROOT, check, op_types, pack, run, sample
 
 EXAMPLES = ROOT / "custom_ops_examples"
-
-
-@pytest.fixture(scope="module")
-def installation(tmp_path_factory):
-    prefix = tmp_path_factory.mktemp("installed")
-    subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True)
-    return prefix
 
 
 @pytest.mark.parametrize(
@@ -27,6 +20,7 @@ def installation(tmp_path_factory):
         ("2_redirect", ["Cast", "Concat", "Gemm", "Mul", "QuickGelu", "Sigmoid"], "quick_gelu"),
         ("3_own_domain", ["Gemm", "RunningMedian", "RunningMedian", "Sub"], "onnxruntime matches PyTorch"),
         ("4_application", [], "opsets 11 and 20 agree on 8 values"),
+        ("6_new_opset", ["CausalConvWithState", "Tanh"], "opset 27 matches PyTorch"),
     ],
 )
 def test_tutorial(example, operators, says, installation, tmp_path):

@@ -194,6 +194,7 @@ std::optional<Datum> Dispatcher::dispatch(const Record& record, std::span<const 
       Datum result{};
       if (attempt(*rule, bound, dispatched.rejected, [&] { result = run_rule(*candidate, *rule, bound, direct); })) {
         dispatched.selected = rule;
+        dispatched.ranking = &ranked;
         return result;
       }
     }
@@ -215,24 +216,37 @@ Datum Dispatcher::call(std::string_view op, std::span<const Argument> arguments,
   throw Decline(why, cat(op, ": ", reasons_of(dispatched.rejected)));
 }
 
-std::vector<Value*> Dispatcher::expand(const Node& onnx_node, std::size_t outputs, const Decline& why) {
-  const Record* record =
-      registry.find(onnx_node.domain.empty() ? onnx_node.op : cat(onnx_node.domain, "::", onnx_node.op));
-  if (record == nullptr) throw Decline(why);
-  ++expanded;
+std::string name_for_packs(const Node& node) {
+  return node.domain.empty() || node.domain == declared_standard_domain ? node.op : cat(node.domain, "::", node.op);
+}
+
+std::vector<Value*> Dispatcher::replace(const Node& onnx_node, std::size_t outputs, opw_entry_kind kind,
+                                        std::vector<Attempt>& rejected,
+                                        const std::function<void(const std::vector<Value*>&)>& accept) {
+  const Record* record = registry.find(name_for_packs(onnx_node));
+  if (record == nullptr) return {};
   const std::vector<Datum> inputs = inputs_of(onnx_node);
-  std::vector<Attempt> rejected;
-  for (const Entry* expansion : ranking(*record, OPW_ENTRY_EXPANSION).rules) {
+  for (const Entry* entry : ranking(*record, kind).rules) {
     std::vector<Value*> results;
     const auto work = [&] {
-      if (expansion->number >= 0 && inputs.size() > static_cast<std::size_t>(expansion->number)) {
-        throw Decline(cat("takes only ", expansion->number, " inputs"));
+      if (entry->number >= 0 && inputs.size() > static_cast<std::size_t>(entry->number)) {
+        throw Decline(cat("takes only ", entry->number, " inputs"));
       }
-      const Datum result = RuleContext(*this, *expansion, onnx_node, outputs).run(*expansion, inputs);
+      const Datum result = RuleContext(*this, *entry, onnx_node, outputs).run(*entry, inputs);
       for (const Datum& item : results_in(result, outputs)) results.push_back(value_of(builder, item));
+      if (accept) accept(results);
     };
-    if (attempt(*expansion, inputs, rejected, work)) return results;
+    if (attempt(*entry, inputs, rejected, work)) return results;
   }
+  return {};
+}
+
+std::vector<Value*> Dispatcher::expand(const Node& onnx_node, std::size_t outputs, const Decline& why) {
+  if (registry.find(name_for_packs(onnx_node)) == nullptr) throw Decline(why);
+  ++expanded;
+  std::vector<Attempt> rejected;
+  if (std::vector<Value*> results = replace(onnx_node, outputs, OPW_ENTRY_EXPANSION, rejected); !results.empty())
+    return results;
   if (rejected.empty()) throw Decline(why);
   throw Decline(why.why(), cat(why.what(), ", and its expansion: ", reasons_of(rejected)));
 }

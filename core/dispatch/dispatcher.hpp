@@ -10,7 +10,12 @@ namespace opweave::impl {
 struct DispatchResult {
   const Entry* selected = nullptr;
   std::vector<Attempt> rejected;
+  /// The ranking that `selected` is from.
+  const Ranking* ranking = nullptr;
 };
+
+/// "Conv" or "com.acme::Conv", as packs name it.
+std::string name_for_packs(const Node& node);
 
 class Dispatcher {
  public:
@@ -20,6 +25,8 @@ class Dispatcher {
     std::function<bool(SourceId value)> is_live;
     /// A source value's type as a rule may see it. Without this, it is the recorded one.
     std::function<RecordedType(SourceId value)> type_of;
+    /// Only the walk over an ONNX graph has this: the nodes that read a value, with null for a graph's output.
+    std::function<std::vector<const Node*>(const Value* value)> uses;
   };
 
   Dispatcher(const Program& program, const Registry& registry, const Target& target, Lowered& lowered, Walk walk);
@@ -30,6 +37,12 @@ class Dispatcher {
                                 DispatchResult& dispatched);
   /// The same for one rule's call of another. Throws Decline with the reason of each.
   Datum call(std::string_view op, std::span<const Argument> arguments, bool direct = false);
+  /// Offers an ONNX node to its rewrites or its expansions, as `kind` says. `accept` sees the values that one gives
+  /// for the outputs, and may throw Decline or PluginError. Empty if each declines.
+  std::vector<Value*> replace(const Node& onnx_node, std::size_t outputs, opw_entry_kind kind,
+                              std::vector<Attempt>& rejected,
+                              const std::function<void(const std::vector<Value*>&)>& accept = {});
+
   const Ranking& ranking(const Record& record, opw_entry_kind kind);
   /// A state of the lowering to which it can go back.
   struct Mark {

@@ -24,6 +24,8 @@ struct Lowered {
   std::vector<std::optional<Dims>> shapes;
   std::vector<Dispatch> dispatches;
   std::unordered_map<const Origin*, std::size_t> dispatch_of;
+  /// By the name of the source node that the ONNX node came from.
+  std::multimap<std::string, Attempt> declined_rewrites;
 };
 
 }  // namespace opweave::impl

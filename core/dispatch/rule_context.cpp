@@ -43,6 +43,14 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
       return int_datum(static_cast<std::int64_t>(outputs_));
     case OPW_ABOUT_ELEMENTS:
       return elements_of(subject);
+    case OPW_ABOUT_IS_CONSTANT:
+      return bool_datum(value_of(builder_, subject)->is_constant());
+    case OPW_ABOUT_PRODUCER:
+    case OPW_ABOUT_USES:
+      return holds_value(subject) ? neighbours(question, *value_of(builder_, subject)) : Datum{};
+    case OPW_ABOUT_MODULE_PATH:
+      return node == nullptr && builder_.origin() != nullptr ? arena.text(builder_.origin()->module_path)
+                                                             : opw_context::about(question, subject);
     case OPW_ABOUT_WORKAROUND:
       return bool_datum(builder_.target().profile().workarounds.contains(text_of(subject)));
     case OPW_ABOUT_HAS_RULE: {
@@ -52,6 +60,28 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
     default:
       return opw_context::about(question, subject);
   }
+}
+
+Datum RuleContext::neighbours(opw_question question, const Value& value) {
+  if (!dispatcher_.walk.uses) throw PluginError("it asked about the graph around a tensor, which only a rewrite can");
+  const auto tensors = [&](const std::vector<Value*>& values) {
+    std::vector<Datum> items;
+    std::ranges::transform(values, std::back_inserter(items), tensor_datum);
+    return arena.list(items);
+  };
+  // The nodes of a runtime check are not to be matched.
+  const auto described = [&](const Node* other) {
+    if (other == nullptr || other->checks) {
+      return arena.container(OPW_TUPLE,
+                             std::array{arena.text(""), arena.list({}), arena.list({}), arena.container(OPW_DICT, {})});
+    }
+    return arena.container(OPW_TUPLE, std::array{arena.text(name_for_packs(*other)), tensors(other->inputs),
+                                                 tensors(other->outputs), attributes_of(builder_, *other, arena)});
+  };
+  if (question == OPW_ABOUT_PRODUCER) return described(value.producer);
+  std::vector<Datum> items;
+  for (const Node* user : dispatcher_.walk.uses(&value)) items.push_back(described(user));
+  return arena.list(items);
 }
 
 Datum RuleContext::elements_of(const Datum& tensor) {
@@ -104,11 +134,11 @@ std::vector<Datum> RuleContext::emit(std::string_view op, Data inputs, const Dat
                                        "' blacklists for rules older than opset ", change->since, ": ", change->text));
   }
   const Node named = node_named(op);
+  const std::string domain(target.domain_for(named.domain, named.op));
+  Node made = make_node(builder_, op, inputs, attributes, target.schema(domain, named.op));
+  made.domain = domain;
   std::vector<Datum> results;
-  for (const Value* value :
-       builder_.emit(make_node(builder_, op, inputs, attributes, target.schema(named.domain, named.op)), outputs)) {
-    results.push_back(tensor_datum(value));
-  }
+  for (const Value* value : builder_.emit(std::move(made), outputs)) results.push_back(tensor_datum(value));
   return results;
 }
 

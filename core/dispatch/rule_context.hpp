@@ -1,4 +1,4 @@
-// The context that a rule, an expansion or a target operator's inference runs in.
+// The context that a rule, an expansion, a rewrite or a target operator's inference runs in.
 #pragma once
 
 #include "core/dispatch/dispatcher.hpp"
@@ -34,6 +34,7 @@ class RuleContext final : public opw_context {
   Dispatcher& dispatcher() { return dispatcher_; }
 
  private:
+  Datum neighbours(opw_question question, const Value& value);
   Datum elements_of(const Datum& tensor);
   Type usable_type(const Datum& type);
 

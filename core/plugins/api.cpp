@@ -1,5 +1,7 @@
 // The function table that plugins get. No exception passes through it.
 #include "core/plugins/context.hpp"
+#include "core/plugins/options.hpp"
+#include "support/cancellation.hpp"
 
 namespace opweave::impl {
 namespace {
@@ -30,7 +32,15 @@ opw_status keep(opw_context* cx, Datum value, Datum* out) {
 }
 
 opw_status about(opw_context* cx, opw_question question, Datum subject, Datum* out) {
-  return guarded(cx, [&] { given(out) = cx->about(question, subject); });
+  return guarded(cx, [&] {
+    if (question == OPW_ABOUT_CANCELLED) {
+      given(out) = bool_datum(is_cancelled());
+    } else if (question == OPW_ABOUT_OPTION) {
+      given(out) = option_of(*given(cx->running).plugin, text_of(subject), cx->program.pack_options, cx->arena);
+    } else {
+      given(out) = cx->about(question, subject);
+    }
+  });
 }
 
 opw_status type_of(opw_context* cx, Datum value, opw_type* out) {
@@ -77,8 +87,10 @@ opw_status size_op(opw_context* cx, opw_size_op op, Datum a, Datum b, Datum* out
 }
 
 opw_status emit(opw_context* cx, const char* op, Datum inputs, Datum attributes, size_t outputs, Datum* out) {
-  return guarded(cx,
-                 [&] { std::ranges::copy(cx->emit(text(op), items_of(inputs), attributes, outputs), &given(out)); });
+  return guarded(cx, [&] {
+    poll_cancellation();
+    std::ranges::copy(cx->emit(text(op), items_of(inputs), attributes, outputs), &given(out));
+  });
 }
 
 opw_status emit_opaque(opw_context* cx, const char* op, int32_t version, Datum inputs, Datum attributes, Datum types,
@@ -116,7 +128,10 @@ opw_status close_graph(opw_context* cx, Datum outputs, Datum* out) {
 }
 
 opw_status read_input(opw_context* cx, uint64_t offset, void* out, uint64_t length) {
-  return guarded(cx, [&] { cx->read_input(offset, {static_cast<std::byte*>(out), length}); });
+  return guarded(cx, [&] {
+    poll_cancellation();
+    cx->read_input(offset, {static_cast<std::byte*>(out), length});
+  });
 }
 
 opw_status source_symbol(opw_context* cx, const char* name, int64_t lowest, int64_t highest, Datum* out) {
@@ -128,11 +143,17 @@ opw_status source_storage(opw_context* cx, const opw_storage* storage, int64_t* 
 }
 
 opw_status source_value(opw_context* cx, const char* name, const opw_type* type, int64_t storage, Datum* out) {
-  return guarded(cx, [&] { given(out) = cx->source_value(text(name), sized_copy(type), storage); });
+  return guarded(cx, [&] {
+    poll_cancellation();
+    given(out) = cx->source_value(text(name), sized_copy(type), storage);
+  });
 }
 
 opw_status source_node(opw_context* cx, const opw_source_node* node) {
-  return guarded(cx, [&] { cx->source_node(sized_copy(node)); });
+  return guarded(cx, [&] {
+    poll_cancellation();
+    cx->source_node(sized_copy(node));
+  });
 }
 
 opw_status open_block(opw_context* cx) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "core/plugins/discovery.hpp"
+#include "core/plugins/options.hpp"
 #include "ir/legality/target.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
@@ -13,7 +15,10 @@ namespace {
 class Checker {
  public:
   Checker(const Plugin& pack, const Plugins& all)
-      : pack_(pack), as_found_(all, {}, {}), named_(all, {}, {.packs = {pack.name}}), target_(highest_opset, {}) {}
+      : pack_(pack),
+        as_found_(all, {}, {}),
+        named_(all, {}, {.packs = {pack.name}}),
+        target_(newest_known_opset(), {}) {}
 
   std::vector<Problem> run() && {
     for (const Entry& entry : pack_.entries) {
@@ -38,7 +43,7 @@ class Checker {
         parse_operator_schema(entry.name, entry.text);
         return;
       case OPW_ENTRY_PROFILE:
-        load_profile({.profile = entry.name}, {{entry.name, entry.text}});
+        load_profile({.profile = entry.name}, profile_scope(named_.plugins()));
         return;
       case OPW_ENTRY_RULE:
         check_parameters(entry, schema_of(entry.name, "its rule can never run"));
@@ -46,6 +51,11 @@ class Checker {
       case OPW_ENTRY_EXPANSION:
         require_onnx_operator(entry, "its expansion can never run");
         return check_rank(entry);
+      case OPW_ENTRY_REWRITE:
+        return require_onnx_operator(entry, "its rewrite can never run");
+      case OPW_ENTRY_OPTION:
+        parse_option(entry, entry.text, arena_);
+        return;
       case OPW_ENTRY_BLACKLIST_SOURCE:
       case OPW_ENTRY_BLACKLIST_ONNX:
         return check_blacklist(entry);
@@ -74,7 +84,8 @@ class Checker {
   }
 
   void require_onnx_operator(const Entry& entry, std::string_view consequence) const {
-    if (entry.name.find("::") == std::string::npos && target_.schema("", entry.name) == nullptr) {
+    if (entry.name.find("::") == std::string::npos && target_.schema("", entry.name) == nullptr &&
+        !profile_scope(named_.plugins()).operators.contains(entry.name)) {
       throw PluginError(cat(consequence, ": ONNX has no such operator"));
     }
   }
@@ -104,6 +115,8 @@ class Checker {
   }
 
   void check_rank(const Entry& rule) const {
+    const Entry* range = pack_.find(OPW_ENTRY_COVERS);
+    const int highest_opset = std::max(named_.last_opset(), range != nullptr ? range->number : 0);
     bool runs = false;
     for (int opset = std::max(rule.since, lowest_opset); opset <= highest_opset; ++opset) {
       runs = runs || std::ranges::count(named_.rank(*named_.find(rule.name), rule.kind, opset).rules, &rule) > 0;
@@ -119,8 +132,15 @@ class Checker {
   void check_blacklist(const Entry& entry) {
     bool replaced = false;
     if (entry.kind == OPW_ENTRY_BLACKLIST_SOURCE) {
-      schema_of(entry.name, "its blacklist entry cuts off nothing");
-      replaced = !named_.rank(*named_.find(entry.name), OPW_ENTRY_RULE, entry.since).rules.empty();
+      std::vector<const Record*> listed =
+          entry.default_overload ? std::vector<const Record*>() : named_.overloads(entry.name);
+      if (listed.empty()) {
+        schema_of(entry.name, "its blacklist entry cuts off nothing");
+        listed = {named_.find(entry.name)};
+      }
+      replaced = std::ranges::any_of(listed, [&](const Record* record) {
+        return !named_.rank(*record, OPW_ENTRY_RULE, entry.since).rules.empty();
+      });
     } else {
       // Which rules emit it is not known before they run. An opset pack may have no use for the operator at all.
       require_onnx_operator(entry, "its blacklist entry cuts off nothing");
@@ -135,6 +155,7 @@ class Checker {
   Registry as_found_;
   Registry named_;
   Target target_;
+  Arena arena_;
   std::set<std::string> said_;
   std::vector<Problem> problems_;
 };

@@ -1,5 +1,7 @@
 #include "core/plugins/context.hpp"
 
+#include "core/plugins/activity.hpp"
+#include "support/cancellation.hpp"
 #include "support/text.hpp"
 
 using namespace opweave;
@@ -23,6 +25,9 @@ Datum dims_datum(const std::optional<RecordedDims>& dims, Arena& arena) {
 }  // namespace
 
 Datum opw_context::run(const Entry& entry, Data arguments) {
+  poll_cancellation();
+  const Activity activity(entry.plugin->name.c_str(), entry.name.c_str());
+  running = &entry;
   Datum result{};
   opw_status status = OPW_FAILED;
   try {
@@ -161,6 +166,7 @@ ExportError opweave::impl::blame(const Entry& entry, std::string_view fault) {
   if (entry.kind == OPW_ENTRY_RULE) what = "the rule";
   if (entry.kind == OPW_ENTRY_EXPANSION) what = "the expansion";
   if (entry.kind == OPW_ENTRY_PATTERN) what = "a pattern";
+  if (entry.kind == OPW_ENTRY_REWRITE) what = "a rewrite";
   return {Diagnostic::faulty_pack,
           cat(what, " for ", entry.name, " in pack '", entry.plugin->name, "' failed: ", fault)};
 }

@@ -66,6 +66,8 @@ struct opw_context {
   opweave::impl::Symbols& symbols;
   /// The current source node, if there is one.
   const opweave::impl::SourceNode* node;
+  /// The callback that `run` has called.
+  const opweave::impl::Entry* running = nullptr;
   /// What make_type was given.
   std::vector<opweave::impl::RecordedType> types;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/plugins/activity.hpp"
 #include "core/plugins/context.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
@@ -32,7 +33,8 @@ void copy_entry(Plugin& plugin, const opw_entry& given) {
   entry.file = given.file;
   entry.line = given.line;
   if (entry.kind == OPW_ENTRY_OPERATOR) entry.name = trim(std::string_view(entry.text).substr(0, entry.text.find('(')));
-  if (entry.name.ends_with(".default")) entry.name.resize(entry.name.rfind('.'));
+  entry.default_overload = entry.name.ends_with(".default");
+  if (entry.default_overload) entry.name.resize(entry.name.rfind('.'));
   if (entry.kind < 0 || entry.kind > OPW_ENTRY_WEIGHTS)
     throw PluginError(cat("its entry for ", entry.name, " is of an unknown kind"));
   if (needs_callback(entry.kind) && entry.callback == nullptr)
@@ -54,6 +56,11 @@ const Schema& Entry::schema() const {
 const Entry* Plugin::find(opw_entry_kind kind) const {
   const auto found = std::ranges::find(entries, kind, &Entry::kind);
   return found != entries.end() ? &*found : nullptr;
+}
+
+std::string version_of(const Plugin& plugin) {
+  if (const Entry* version = plugin.find(OPW_ENTRY_VERSION)) return version->text;
+  return plugin.built_in ? OPWEAVE_VERSION : "";
 }
 
 opw_status add_entry(opw_pack* pack, const opw_entry* entry) {
@@ -81,6 +88,7 @@ std::shared_ptr<Plugin> describe_plugin(const std::string& name,
   auto plugin = std::make_shared<Plugin>();
   plugin->name = name;
   opw_pack pack{plugin.get(), {}};
+  const Activity activity(name.c_str(), "");
   const char* problem = describe(&host_api(), &pack);
   if (!pack.problem.empty()) unusable(pack.problem);
   if (problem != nullptr) unusable(cat("it failed while registering: ", problem));

@@ -2,115 +2,26 @@
 
 #include <algorithm>
 
-#include "ir/legality/target.hpp"
-#include "support/errors.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
-namespace {
 
-// Layers, from the bottom. Each named pack and each override has one of its own, above these.
-constexpr int opset_layer = 0;
-constexpr int gap_filling_layer = 1;
-
-bool is_opset_pack(const Plugin& plugin) { return plugin.find(OPW_ENTRY_COVERS) != nullptr; }
-
-/// Whether the entry's name is that of a source operator or an ONNX one.
-bool names_an_operator(const Entry& entry) {
-  switch (entry.kind) {
-    case OPW_ENTRY_HARMLESS:
-    case OPW_ENTRY_COVERS:
-    case OPW_ENTRY_DOMAIN:
-    case OPW_ENTRY_TARGET_OPERATOR:
-    case OPW_ENTRY_READER:
-    case OPW_ENTRY_VERIFIER:
-    case OPW_ENTRY_PROFILE:
-      return false;
-    default:
-      return true;
-  }
+RuleInfo describe_rule(const Entry& rule) {
+  RuleInfo info{rule.name, rule.plugin->name, rule.since, rule.plugin->built_in};
+  if (rule.kind == OPW_ENTRY_EXPANSION) info.kind = "expansion";
+  if (rule.kind == OPW_ENTRY_PATTERN) info.kind = "pattern";
+  if (rule.kind == OPW_ENTRY_REWRITE) info.kind = "rewrite";
+  if (rule.file == nullptr) return info;
+  // The way from the build's folder to the sources tells nobody anything.
+  std::string_view file = rule.file;
+  while (file.starts_with("../")) file.remove_prefix(3);
+  info.source = cat(file, ':', rule.line);
+  return info;
 }
 
-/// A name without an overload stands for all of them.
-bool covers_operator(std::string_view pattern, std::string_view op) {
-  return pattern == op || pattern == without_overload(op);
-}
-
-}  // namespace
-
-RuleInfo describe_rule(const Entry& rule) { return {rule.name, rule.plugin->name, rule.since, rule.plugin->built_in}; }
-
-Registry::Registry(Plugins found, const Plugins& overrides, const Config& config)
-    : plugins_(std::move(found)), disabled_(config.disable) {
-  plugins_.insert(plugins_.end(), overrides.begin(), overrides.end());
-  for (const auto& plugin : plugins_) {
-    for (const Entry& entry : plugin->entries) {
-      if (!names_an_operator(entry)) continue;
-      records_.try_emplace(entry.name, Record{entry.name, {}}).first->second.entries.push_back(&entry);
-    }
-  }
-  assign_layers(overrides, config);
-  const auto outranks = [&](const Entry* a, const Entry* b) {
-    if (a->plugin != b->plugin && layers_[a->plugin] != layers_[b->plugin])
-      return layers_[a->plugin] > layers_[b->plugin];
-    return a->since > b->since;
-  };
-  for (auto& [name, record] : records_) std::ranges::stable_sort(record.entries, outranks);
-}
-
-void Registry::assign_layers(const Plugins& overrides, const Config& config) {
-  std::vector<std::string> names;
-  for (const auto& plugin : plugins_) {
-    names.push_back(plugin->name);
-    layers_[plugin.get()] = is_opset_pack(*plugin) ? opset_layer : off;
-  }
-  const auto named = [&](std::string_view name) {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end()) {
-      throw ExportError(Diagnostic::missing_pack,
-                        cat("no pack named '", name, "' was found in the plugin folders", suggestion(name, names)));
-    }
-    return plugins_[static_cast<std::size_t>(found - names.begin())].get();
-  };
-  for (const auto& plugin : plugins_) {
-    if (!is_on(*plugin) && only_fills_gaps(*plugin)) layers_[plugin.get()] = gap_filling_layer;
-  }
-  int top = gap_filling_layer;
-  for (const std::string& name : config.packs) {
-    if (const Plugin* plugin = named(name); !is_opset_pack(*plugin)) layers_[plugin] = ++top;
-  }
-  for (const auto& plugin : overrides) layers_[plugin.get()] = ++top;
-
-  for (const std::string_view item : disabled_) {
-    if (item.find("::") == std::string_view::npos) {
-      layers_[named(item)] = off;
-      continue;
-    }
-    const std::size_t slash = item.find('/');
-    const Plugin* pack = slash != std::string_view::npos ? named(item.substr(0, slash)) : nullptr;
-    const std::string_view op = item.substr(slash + 1);  // npos + 1 is 0
-    const auto is_meant = [&](const Entry* entry) {
-      return (entry->kind == OPW_ENTRY_RULE || entry->kind == OPW_ENTRY_EXPANSION) &&
-             (pack == nullptr || entry->plugin == pack) && covers_operator(op, entry->name);
-    };
-    const auto has_rule = [&](const auto& record) { return std::ranges::any_of(record.second.entries, is_meant); };
-    if (std::ranges::none_of(records_, has_rule)) {
-      throw ExportError(Diagnostic::bad_config,
-                        cat("cannot disable '", item, "': ", pack != nullptr ? "that pack has no" : "no pack has a",
-                            " rule for ", op, "; `opweave explain ", op, "` lists the rules"));
-    }
-  }
-}
-
-bool Registry::only_fills_gaps(const Plugin& plugin) const {
-  return std::ranges::none_of(plugin.entries, [&](const Entry& entry) {
-    if (!names_an_operator(entry)) return false;
-    if (entry.kind == OPW_ENTRY_BLACKLIST_ONNX) return true;
-    const opw_entry_kind rival = entry.kind == OPW_ENTRY_EXPANSION ? OPW_ENTRY_EXPANSION : OPW_ENTRY_RULE;
-    return std::ranges::any_of(records_.at(entry.name).entries, [&](const Entry* other) {
-      return other->kind == rival && layers_.at(other->plugin) == opset_layer;
-    });
-  });
+bool Registry::acts_at(const Plugin& plugin, int opset) const {
+  const auto first = first_opsets_.find(&plugin);
+  return is_on(plugin) && (first == first_opsets_.end() || first->second <= opset);
 }
 
 std::vector<const Entry*> Registry::all(opw_entry_kind kind) const {
@@ -123,15 +34,6 @@ std::vector<const Entry*> Registry::all(opw_entry_kind kind) const {
   }
   std::ranges::stable_sort(entries, std::greater<>(), [&](const Entry* entry) { return layers_.at(entry->plugin); });
   return entries;
-}
-
-std::optional<int> Registry::gap_in_cover(int opset) const {
-  const std::vector<const Entry*> ranges = all(OPW_ENTRY_COVERS);
-  for (int next = lowest_opset; next <= opset; ++next) {
-    if (std::ranges::none_of(ranges, [&](const Entry* range) { return range->since <= next && next <= range->number; }))
-      return next;
-  }
-  return std::nullopt;
 }
 
 const Record* Registry::find(std::string_view name) const {
@@ -183,10 +85,17 @@ bool Registry::is_disabled(const Entry& rule) const {
 }
 
 const Entry* Registry::blacklisting(const Record& record, const Entry& rule, int opset) const {
-  for (const Entry* entry : record.entries) {
-    if (entry->kind != OPW_ENTRY_BLACKLIST_SOURCE || entry->since > opset || !is_on(*entry->plugin)) continue;
-    const int above = layers_.at(entry->plugin) - layers_.at(rule.plugin);
-    if (above > 0 || (above == 0 && rule.since < entry->since)) return entry;
+  const std::string_view name = without_overload(record.name);
+  for (const Record* listed : {&record, name != record.name ? find(name) : nullptr}) {
+    if (listed == nullptr) continue;
+    for (const Entry* entry : listed->entries) {
+      if (entry->kind != OPW_ENTRY_BLACKLIST_SOURCE || entry->since > opset || !acts_at(*entry->plugin, opset) ||
+          (listed != &record && entry->default_overload)) {
+        continue;
+      }
+      const int above = layers_.at(entry->plugin) - layers_.at(rule.plugin);
+      if (above > 0 || (above == 0 && rule.since < entry->since)) return entry;
+    }
   }
   return nullptr;
 }
@@ -200,6 +109,8 @@ Ranking Registry::rank(const Record& record, opw_entry_kind kind, int opset) con
     };
     if (!is_on(*rule->plugin)) {
       exclude(Loss::switched_off, cat("the pack '", rule->plugin->name, "' is found but off"));
+    } else if (!acts_at(*rule->plugin, opset)) {
+      exclude(Loss::opset, cat("needs opset ", std::max(rule->since, first_opsets_.at(rule->plugin))));
     } else if (is_disabled(*rule)) {
       exclude(Loss::switched_off, "the config disables it");
     } else if (rule->since > opset) {
@@ -226,7 +137,7 @@ const Entry* Registry::changed_since(std::string_view onnx_op, int since, int op
   if (record == nullptr) return nullptr;
   const auto found = std::ranges::find_if(record->entries, [&](const Entry* entry) {
     return entry->kind == OPW_ENTRY_BLACKLIST_ONNX && since < entry->since && entry->since <= opset &&
-           is_on(*entry->plugin);
+           acts_at(*entry->plugin, opset);
   });
   return found != record->entries.end() ? *found : nullptr;
 }

@@ -26,19 +26,30 @@ struct Ranking {
 };
 
 RuleInfo describe_rule(const Entry& rule);
+/// A name without an overload stands for all of them.
+inline bool covers_operator(std::string_view pattern, std::string_view op) {
+  return pattern == op || pattern == without_overload(op);
+}
 
 class Registry {
  public:
   /// `overrides` go on top of all that was `found`, the last one highest. Throws ExportError for a pack that is not
   /// there.
-  Registry(Plugins found, const Plugins& overrides, const Config& config);
+  Registry(const Plugins& found, const Plugins& overrides, const Config& config);
 
+  /// One for each name: the first that was found, but a built-in one unless the config names the pack.
   [[nodiscard]] const Plugins& plugins() const { return plugins_; }
+  /// The other copies.
+  [[nodiscard]] const Plugins& hidden() const { return hidden_; }
+  /// False below the first opset that an opset pack is needed for, if it is neither built in nor named.
+  [[nodiscard]] bool acts_at(const Plugin& plugin, int opset) const;
   [[nodiscard]] bool is_on(const Plugin& plugin) const { return layers_.at(&plugin) != off; }
   /// The entries of a kind, of the packs that are on, the top layer's first.
   [[nodiscard]] std::vector<const Entry*> all(opw_entry_kind kind) const;
-  /// The first opset up to this one that no opset pack covers.
-  [[nodiscard]] std::optional<int> gap_in_cover(int opset) const;
+  /// The end of the opsets that the packs cover without a gap, from the lowest on.
+  [[nodiscard]] int last_opset() const { return last_opset_; }
+  /// The same without the packs that are neither built in nor named.
+  [[nodiscard]] int last_chosen_opset() const { return last_chosen_opset_; }
 
   /// Null if no pack mentions it. ONNX's own operators have names without "::".
   [[nodiscard]] const Record* find(std::string_view name) const;
@@ -59,7 +70,7 @@ class Registry {
   /// The source operators that some pack declares, on or off, by name.
   [[nodiscard]] std::vector<const Record*> operators() const;
 
-  /// `kind` is OPW_ENTRY_RULE or OPW_ENTRY_EXPANSION.
+  /// `kind` is OPW_ENTRY_RULE, OPW_ENTRY_EXPANSION or OPW_ENTRY_REWRITE.
   [[nodiscard]] Ranking rank(const Record& record, opw_entry_kind kind, int opset) const;
   /// The entry that forbids a rule written for `since` to emit this ONNX operator at `opset`, or null.
   [[nodiscard]] const Entry* changed_since(std::string_view onnx_op, int since, int opset) const;
@@ -67,12 +78,23 @@ class Registry {
  private:
   static constexpr int off = -1;
 
+  // composition.cpp has these.
+  void choose_copies(const Plugins& found, const Config& config);
   void assign_layers(const Plugins& overrides, const Config& config);
-  [[nodiscard]] bool only_fills_gaps(const Plugin& plugin) const;
+  void admit_found_packs(const Plugins& candidates);
+  void check_disabled_rules() const;
+  [[nodiscard]] const Plugin* named(std::string_view name) const;
+  [[nodiscard]] bool is_covered(int opset) const;
+  [[nodiscard]] bool competes(const Entry& entry) const;
+
   [[nodiscard]] bool is_disabled(const Entry& rule) const;
   [[nodiscard]] const Entry* blacklisting(const Record& record, const Entry& rule, int opset) const;
 
   Plugins plugins_;
+  Plugins hidden_;
+  int last_opset_ = 0;
+  int last_chosen_opset_ = 0;
+  std::unordered_map<const Plugin*, int> first_opsets_;
   std::vector<std::string> disabled_;
   std::unordered_map<const Plugin*, int> layers_;
   std::unordered_map<std::string_view, Record> records_;

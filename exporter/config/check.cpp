@@ -30,6 +30,7 @@ std::vector<Problem> idle_options(const Config& config, bool verifies) {
   warn_if(!verifies && config.verify_rtol, "--verify-rtol", "--verify or --verify-data");
   warn_if(!verifies && config.verify_atol, "--verify-atol", "--verify or --verify-data");
   warn_if(!verifies && config.verify_cosine, "--verify-cosine", "--verify or --verify-data");
+  warn_if(!verifies && !config.verify_libraries.empty(), "--verify-library", "--verify or --verify-data");
   warn_if(!verifies && config.keep_failed, "--keep-failed", "--verify or --verify-data");
   return problems;
 }

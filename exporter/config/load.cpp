@@ -57,7 +57,12 @@ std::vector<Setting> pairs_of(const YAML::Node& node, const OptionEntry& entry) 
   }
   for (const auto& member : node) {
     const std::string name = scalar_of(member.first);
-    pairs.push_back({name, value_of(name, member.second, entry.kind)});
+    if (entry.option.key == "pack_options" && member.second.IsMap()) {
+      for (const auto& option : member.second)
+        pairs.push_back({cat(name, '.', scalar_of(option.first)), scalar_of(option.second)});
+    } else {
+      pairs.push_back({name, value_of(name, member.second, entry.kind)});
+    }
   }
   return pairs;
 }
@@ -83,8 +88,7 @@ void assign_member(Config& config, const YAML::Node& key, const YAML::Node& valu
   }
 }
 
-Config config_of(const YAML::Node& root, const fs::path& file) {
-  Config config;
+Config config_of(const YAML::Node& root, const fs::path& file, Config config) {
   if (root.IsNull()) return config;
   int line = root.Mark().line;
   try {
@@ -102,18 +106,10 @@ Config config_of(const YAML::Node& root, const fs::path& file) {
 
 }  // namespace
 
-Config parse_config(const std::string& text, const fs::path& file) {
-  return config_of(parse_yaml(text, file.string()), file);
+Config parse_config(const std::string& text, const fs::path& file, Config base) {
+  return config_of(parse_yaml(text, file.string()), file, std::move(base));
 }
+
+Config load_config(const fs::path& file) { return config_of(read_yaml(file, "the config"), file, {.file = file}); }
 
 }  // namespace opweave::impl
-
-namespace opweave {
-
-Config Config::load(const std::filesystem::path& file) {
-  Config config = impl::config_of(impl::read_yaml(file, "the config"), file);
-  config.file = file;
-  return config;
-}
-
-}  // namespace opweave

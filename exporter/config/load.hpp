@@ -5,7 +5,9 @@
 
 namespace opweave::impl {
 
-/// `file` names the text in messages, and paths are relative to its folder. Throws ConfigError.
-Config parse_config(const std::string& text, const std::filesystem::path& file);
+/// Sets the keys of `text` on top of `base`. `file` names the text in messages, and paths are relative to its folder.
+/// Both throw ConfigError.
+Config parse_config(const std::string& text, const std::filesystem::path& file, Config base = {});
+Config load_config(const std::filesystem::path& file);
 
 }  // namespace opweave::impl

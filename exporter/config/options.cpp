@@ -166,12 +166,13 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"output", "--output", "FILE", "The ONNX file to write (default: the model's name with .onnx)"},
      single,
      field<&Config::output>},
-    {{"opset", "--opset", "N|lowest", "The opset, 9 to 26 (default 18), or the lowest at which the model converts"},
+    {{"opset", "--opset", "N|lowest", "The opset (default 18), or the lowest at which the model converts"},
      single,
      assign_opset},
     {{"profile", "--profile", "NAME|FILE", "What the target accepts (default onnxruntime)"}, single, assign_profile},
     {{"deny", "--deny", "OP", "An ONNX operator that the model may not hold"}, list, assign_deny},
     {{"packs", "--pack", "NAME", "A domain pack to switch on; the last one named wins"}, list, field<&Config::packs>},
+    {{"pack_options", "--pack-option", "PACK.NAME=VALUE", "An option of a pack"}, texts, field<&Config::pack_options>},
     {{"plugin_dirs", "--plugin-dir", "DIR", "A folder to search for plugins first"}, list, assign_plugin_dirs},
     {{"disable", "--disable", "PACK|OP|PACK/OP", "A pack or rules to switch off"}, list, field<&Config::disable>},
     {{"rules", "", "", "Rules that need no compiler"}, yaml, field<&Config::rules>},
@@ -228,6 +229,10 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"verify_data", "--verify-data", "FILE.npz", "Run it on these inputs, and compare with these outputs"},
      single,
      field<&Config::verify_data>},
+    {{"verify_libraries", "--verify-library", "FILE",
+      "A library with the kernels of a vendor's operators, for onnxruntime"},
+     list,
+     field<&Config::verify_libraries>},
     {{"verify_rtol", "--verify-rtol", "X", "The relative tolerance of verification (default: by dtype)"},
      single,
      tolerance<&Config::verify_rtol>},
@@ -293,32 +298,22 @@ ReportFormat report_format(const fs::path& file) {
   throw ConfigError(cat("'", file.string(), "' should end in .sarif or .html, which tells the report's format"));
 }
 
-}  // namespace opweave::impl
-
-namespace opweave {
-
-std::vector<Option> Config::options() {
-  std::vector<Option> options;
-  for (const impl::OptionEntry& entry : impl::option_table()) options.push_back(entry.option);
-  return options;
-}
-
-void Config::set(std::string_view key, const std::vector<std::string>& values) {
-  const impl::OptionEntry& entry = impl::option_named(key);
+void set_option(Config& config, std::string_view key, const std::vector<std::string>& values) {
+  const OptionEntry& entry = option_named(key);
   if (values.empty()) return;
   try {
-    impl::Settings settings;
+    Settings settings;
     for (const std::string& value : values) {
       if (is_mapping(entry.kind)) {
-        std::ranges::move(impl::parse_pairs(value, entry), std::back_inserter(settings.items));
+        std::ranges::move(parse_pairs(value, entry), std::back_inserter(settings.items));
       } else {
         settings.items.push_back({"", value});
       }
     }
-    apply(*this, entry, settings);
+    apply(config, entry, settings);
   } catch (const ConfigError& error) {
-    throw ConfigError(impl::cat(entry.option.flag.empty() ? key : entry.option.flag, ": ", error.what()));
+    throw ConfigError(cat(entry.option.flag.empty() ? key : entry.option.flag, ": ", error.what()));
   }
 }
 
-}  // namespace opweave
+}  // namespace opweave::impl

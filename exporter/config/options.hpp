@@ -42,6 +42,9 @@ std::vector<Setting> parse_pairs(std::string_view text, const OptionEntry& entry
 /// Checks the settings and assigns them. Throws ConfigError, with a message that does not name the option.
 void apply(Config& config, const OptionEntry& entry, const Settings& settings);
 
+/// As Config::set.
+void set_option(Config& config, std::string_view key, const std::vector<std::string>& values);
+
 enum class ReportFormat : std::uint8_t { sarif, html };
 /// By its extension. Throws ConfigError.
 ReportFormat report_format(const std::filesystem::path& file);

@@ -5,20 +5,21 @@
 
 #include "core/config_rules/config_rules.hpp"
 #include "exporter/host/conversion.hpp"
+#include "support/cancellation.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
 namespace {
 
 /// The higher opsets in order, then the lower ones from the nearest down.
-std::vector<int> other_opsets(const Exporter::State& exporter, int opset) {
+std::vector<int> other_opsets(const ExporterState& exporter, int opset) {
   std::vector<int> opsets = possible_opsets(exporter);
   std::erase(opsets, opset);
-  std::ranges::sort(opsets, {}, [&](int other) { return other > opset ? other : (2 * highest_opset) + opset - other; });
+  std::ranges::sort(opsets, {}, [&](int other) { return std::pair(other < opset, std::abs(other - opset)); });
   return opsets;
 }
 
-void advise_opsets(const Exporter::State& exporter, const Program& program, const Conversion& refused) {
+void advise_opsets(const ExporterState& exporter, const Program& program, const Conversion& refused) {
   Lowered& lowered = *refused.lowered;
   std::map<const SourceNode*, std::size_t> waiting;
   for (const auto& [node, index] : lowered.refused) {
@@ -34,6 +35,7 @@ void advise_opsets(const Exporter::State& exporter, const Program& program, cons
           lower(program, exporter.registry.value(), *target, {.drop_unused_unknowns = !exporter.config.cut.empty()});
       for (const auto& [node, index] : other->refused) still.insert(node);
     } catch (const std::runtime_error&) {
+      check_cancellation();
       continue;
     }
     const bool whole = still.empty() && curable == lowered.refused.size();
@@ -63,7 +65,7 @@ std::string rule_to_paste(const SourceNode& node, const Program& program) {
 
 /// Why the config's rules for `op` did nothing, or "" if the program just has no such operator.
 std::string why_unused(const std::string& op, const std::set<std::string_view>& in_program,
-                       const Exporter::State& exporter) {
+                       const ExporterState& exporter) {
   if (in_program.contains(op)) return "it fits none of the nodes; --detailed-report shows why";
   for (const std::string_view other : in_program) {
     if (without_overload(other) == without_overload(op)) return cat("the program has ", other, " instead");
@@ -80,7 +82,7 @@ std::string why_unused(const std::string& op, const std::set<std::string_view>& 
 
 }  // namespace
 
-void warn_of_unused_rules(const Exporter::State& exporter, const Program& program, Lowered& lowered) {
+void warn_of_unused_rules(const ExporterState& exporter, const Program& program, Lowered& lowered) {
   std::set<std::string> unused;
   for (const Entry* rule : exporter.registry.value().all(OPW_ENTRY_RULE)) {
     if (rule->plugin->name == config_pack) unused.insert(rule->name);
@@ -102,7 +104,7 @@ void warn_of_unused_rules(const Exporter::State& exporter, const Program& progra
   }
 }
 
-void advise(const Exporter::State& exporter, const Program& program, Conversion& refused) {
+void advise(const ExporterState& exporter, const Program& program, Conversion& refused) {
   advise_opsets(exporter, program, refused);
   const Registry& registry = exporter.registry.value();
   for (const auto& [node, index] : refused.lowered->refused) {

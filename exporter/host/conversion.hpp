@@ -10,6 +10,7 @@ namespace opweave::impl {
 struct Conversion {
   std::unique_ptr<Target> target;
   std::unique_ptr<Lowered> lowered;
+  std::unique_ptr<Target> expanded_for;
 
   [[nodiscard]] bool ok() const { return lowered->refused.empty(); }
 };
@@ -20,20 +21,28 @@ struct ProgramSource {
   std::shared_ptr<const Plugin> builder;
 };
 
+/// Throws ExportError.
+ProgramSource open_source(const Source& model);
+/// The path, or "" for a model in memory.
+std::filesystem::path path_of(const Source& model);
+Program read_source(const ExporterState& exporter, const ProgramSource& source);
+
 /// Reads it, and runs the passes that do not depend on the opset. Throws ExportError; lesser problems go to `problems`.
-Program prepare(const Exporter::State& exporter, const ProgramSource& source, std::vector<Problem>& problems,
+Program prepare(const ExporterState& exporter, const ProgramSource& source, std::vector<Problem>& problems,
                 const Callbacks& callbacks = {}, const std::vector<std::string>& also_expose = {});
 
-/// Lowers and, if no node is refused, optimizes and checks. Throws ExportError.
-Conversion convert(const Exporter::State& exporter, const Program& program, int opset, const Callbacks& callbacks = {});
+/// Lowers and, if no node is refused, optimizes and checks. With `expanded`, the vendors' operators are replaced by
+/// their expansions, for onnxruntime. Throws ExportError.
+Conversion convert(const ExporterState& exporter, const Program& program, int opset, const Callbacks& callbacks = {},
+                   bool expanded = false);
 
 /// The opsets that the profile allows and the packs cover, in order.
-std::vector<int> possible_opsets(const Exporter::State& exporter);
+std::vector<int> possible_opsets(const ExporterState& exporter);
 
 /// Adds a warning for each operator whose rules in the config were likely meant for this program, and did not run.
-void warn_of_unused_rules(const Exporter::State& exporter, const Program& program, Lowered& lowered);
+void warn_of_unused_rules(const ExporterState& exporter, const Program& program, Lowered& lowered);
 
 /// Adds to each refusal what the user can do about it.
-void advise(const Exporter::State& exporter, const Program& program, Conversion& refused);
+void advise(const ExporterState& exporter, const Program& program, Conversion& refused);
 
 }  // namespace opweave::impl

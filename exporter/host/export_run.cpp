@@ -6,11 +6,13 @@
 #include "exporter/config/check.hpp"
 #include "exporter/host/conversion.hpp"
 #include "exporter/passes/pipeline.hpp"
+#include "exporter/report/diagnostics.hpp"
 #include "exporter/report/files.hpp"
 #include "exporter/report/ports.hpp"
 #include "exporter/verify/verify.hpp"
 #include "exporter/write/writer.hpp"
 #include "ir/onnx/ir_version.hpp"
+#include "support/cancellation.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
 
@@ -44,16 +46,10 @@ std::set<std::string> usage_lines(const Lowered& lowered) {
       if (&entry == used) break;
       if (entry.kind == used->kind && entry.since == used->since && entry.name == used->name) ++form;
     }
-    lines.insert(cat("used the ", used->kind == OPW_ENTRY_RULE ? "rule " : "expansion ", used->name, " of ",
-                     used->plugin->name, ", since ", used->since, form > 1 ? cat(", form ", form) : ""));
+    lines.insert(cat("used the ", describe_rule(*used).kind, ' ', used->name, " of ", used->plugin->name, ", since ",
+                     used->since, form > 1 ? cat(", form ", form) : ""));
   }
   return lines;
-}
-
-template <class Place>
-fs::path path_in(const Place& place) {
-  const auto* path = std::get_if<fs::path>(&place);
-  return path != nullptr ? *path : fs::path();
 }
 
 /// The ONNX operators that a target may lack, as the packs can build them from others.
@@ -64,13 +60,14 @@ std::string expansions_line(const Registry& registry) {
 }
 
 /// All that an export reads.
-std::vector<UsedFile> files_read(const Exporter::State& exporter, const fs::path& model) {
+std::vector<UsedFile> files_read(const ExporterState& exporter, const fs::path& model) {
   const Config& config = exporter.config;
   std::vector<UsedFile> files{
       {model, "the input"}, {config.file, "the config"}, {config.verify_data, "the data of --verify-data"}};
   // A profile that has a mistake is not loaded, and so lists no files.
   if (config.profile.find_first_of("./") != std::string::npos) files.push_back({config.profile, "the profile"});
   for (const fs::path& file : exporter.profile.files) files.push_back({file, "the profile"});
+  for (const fs::path& library : config.verify_libraries) files.push_back({library, "a library of --verify-library"});
   for (const auto& plugin : exporter.catalog.plugins) files.push_back({plugin->path, "a plugin"});
   return files;
 }
@@ -84,13 +81,13 @@ struct Result {
 
 class ExportRun {
  public:
-  ExportRun(const Exporter::State& exporter, const Source& model, const Destination& output, const Callbacks& callbacks)
+  ExportRun(const ExporterState& exporter, const Source& model, const Destination& output, const Callbacks& callbacks)
       : exporter_(exporter),
         config_(exporter.config),
         source_(model),
         destination_(output),
-        model_(path_in(model)),
-        output_(path_in(output)),
+        model_(path_of(model)),
+        output_(is_for_memory() ? fs::path() : std::get<fs::path>(output)),
         callbacks_(callbacks),
         report_{.model = model_.string(),
                 .opset = exporter.opset,
@@ -99,6 +96,12 @@ class ExportRun {
 
   ExportRun(const ExportRun&) = delete;
   ExportRun& operator=(const ExportRun&) = delete;
+
+  Report explain() && {
+    attempt([&] { read(); });
+    attempt([&] { lower_program(); });
+    return std::move(report_);
+  }
 
   Report run() && {
     attempt([&] { check_options(); });
@@ -125,8 +128,8 @@ class ExportRun {
     });
   }
 
-  void log(const std::string& text) const {
-    if (callbacks_.log) callbacks_.log(text);
+  void log(const std::string& text, LogLevel level = LogLevel::info) const {
+    if (callbacks_.log_with_level) callbacks_.log_with_level(level, text);
   }
 
   void report() {
@@ -147,11 +150,7 @@ class ExportRun {
 
   void read() {
     if (!config_.lowest_opset) make_target(exporter_, exporter_.opset);  // a missing pack is told before a bad model
-    const auto* bytes = std::get_if<std::span<const std::byte>>(&source_);
-    if (const auto* built = std::get_if<HostPack>(&source_)) input_.builder = describe_host_pack(*built);
-    input_.bytes = std::holds_alternative<fs::path>(source_)
-                       ? Input::open(model_)
-                       : Input::view(bytes != nullptr ? *bytes : std::span<const std::byte>());
+    input_ = open_source(source_);
     result_.program = prepare(exporter_, input_, report_.problems, callbacks_);
     log(cat("read ", report_.model, ": ", counted(result_.program.blocks.front().nodes.size(), "node")));
   }
@@ -177,9 +176,9 @@ class ExportRun {
     Lowered& lowered = *conversion.lowered;
     report_.opset = conversion.target->opset();
     log(cat("lowered to opset ", report_.opset, " for the profile '", exporter_.profile.name, "'"));
-    if (callbacks_.log) {
-      log(expansions_line(*exporter_.registry));
-      for (const std::string& line : usage_lines(lowered)) log(line);
+    if (callbacks_.log_with_level) {
+      log(expansions_line(*exporter_.registry), LogLevel::debug);
+      for (const std::string& line : usage_lines(lowered)) log(line, LogLevel::debug);
     }
     if (conversion.ok()) {
       describe_model(lowered, report_);
@@ -217,11 +216,7 @@ class ExportRun {
   }
 
   void write() {
-    if (is_for_memory()) {
-      if (std::get<std::vector<std::byte>*>(destination_) == nullptr)
-        throw ExportError(Diagnostic::write_failed, "the output is null");
-      bytes_ = write_bytes(result_.conversion.lowered->model, write_options());
-    }
+    if (is_for_memory()) bytes_ = write_bytes(result_.conversion.lowered->model, write_options());
     if (!is_for_memory() || wants_verification(config_)) result_.file = write_model(result_.conversion);
     report_.bytes = is_for_memory() ? bytes_.size() : result_.file->bytes();
     if (const DataPath* data = is_for_memory() ? nullptr : result_.file->data();
@@ -233,25 +228,50 @@ class ExportRun {
     log(cat("wrote the model, with IR version ", report_.ir_version));
   }
 
-  std::shared_ptr<PendingFile> reexport(const std::vector<std::string>& expose) const {
-    log(cat("exporting again, with ", counted(expose.size(), "inner value"), " as outputs"));
-    const auto again = std::make_shared<Result>();
+  std::shared_ptr<Result> reexport(const std::vector<std::string>& expose, bool expanded) const {
+    log(expose.empty() ? "exporting again, with the vendor's operators expanded"
+                       : cat("exporting again, with ", counted(expose.size(), "inner value"), " as outputs"));
+    auto again = std::make_shared<Result>();
     std::vector<Problem> told_already;
-    const Callbacks quiet{.cancelled = callbacks_.cancelled};
-    again->program = prepare(exporter_, input_, told_already, quiet, expose);
-    again->conversion = convert(exporter_, again->program, report_.opset, quiet);
+    again->program = prepare(exporter_, input_, told_already, {}, expose);
+    again->conversion = convert(exporter_, again->program, report_.opset, {}, expanded);
     if (!again->conversion.ok())
       throw ExportError(Diagnostic::verification_failed, "with them as outputs the model does not convert");
     again->file = write_model(again->conversion);
-    return {again, again->file.get()};
+    return again;
+  }
+
+  /// Those that the runtime has no kernel for, and that an expansion can stand in for.
+  [[nodiscard]] std::vector<std::string> operators_to_expand() const {
+    std::set<std::string> names;
+    const Registry& registry = exporter_.registry.value();
+    for_each_node(result_.conversion.lowered->model.main(), [&](const Node& node) {
+      if (is_vendor_operator(node, registry)) names.insert(cat(node.domain, "::", node.op));
+    });
+    // A vendor's own verifier has its kernels.
+    const auto verifiers = registry.all(OPW_ENTRY_VERIFIER);
+    if (!config_.verify_libraries.empty() || verifiers.empty() || !verifiers.front()->plugin->built_in) names.clear();
+    return {names.begin(), names.end()};
   }
 
   void verify_file() {
     const auto verifiers = exporter_.registry.value().all(OPW_ENTRY_VERIFIER);
-    verify(
-        config_, verifiers.empty() ? nullptr : verifiers.front(), result_.program, *result_.file,
-        [&](const std::vector<std::string>& expose) { return reexport(expose); }, report_,
-        &result_.conversion.lowered->model, checkpoint_);
+    const std::vector<std::string> expanded = operators_to_expand();
+    const std::shared_ptr<Result> stand_in = expanded.empty() ? nullptr : reexport({}, true);
+    const Result& subject = stand_in ? *stand_in : result_;
+    if (stand_in) {
+      report_.problems.push_back(
+          {.id = Diagnostic::not_compared,
+           .severity = Severity::note,
+           .message = cat("verified through their expansions, and not with their kernels: ", join(expanded, ", ")),
+           .next_steps = {"to run the kernels, name their library with --verify-library"}});
+    }
+    const auto with_outputs = [&](const std::vector<std::string>& expose) {
+      const std::shared_ptr<Result> again = reexport(expose, stand_in != nullptr);
+      return std::shared_ptr<PendingFile>(again, again->file.get());
+    };
+    verify(config_, verifiers.empty() ? nullptr : verifiers.front(), subject.program, *subject.file, with_outputs,
+           report_, &subject.conversion.lowered->model, checkpoint_);
     log("ran the model");
   }
 
@@ -272,7 +292,7 @@ class ExportRun {
     failure->next_steps.push_back(cat("the model that failed is kept as ", path.string()));
   }
 
-  const Exporter::State& exporter_;
+  const ExporterState& exporter_;
   const Config& config_;
   const Source& source_;
   const Destination& destination_;
@@ -281,7 +301,8 @@ class ExportRun {
   fs::path output_;
   std::vector<UsedFile> read_ = files_read(exporter_, model_);
   const Callbacks& callbacks_;
-  std::function<void()> checkpoint_ = [this] { check_cancelled(callbacks_); };
+  CancellationScope cancellation_{callbacks_.cancelled};
+  std::function<void()> checkpoint_ = check_cancellation;
   Report report_;
   ProgramSource input_;
   std::vector<std::byte> bytes_;
@@ -290,9 +311,21 @@ class ExportRun {
 
 }  // namespace
 
-Report run_export(const Exporter::State& exporter, const Source& model, const Destination& output,
+Report run_export(const ExporterState& exporter, const Source& model, const Destination& output,
                   const Callbacks& callbacks) {
-  return ExportRun(exporter, model, output, callbacks).run();
+  Report report = ExportRun(exporter, model, output, callbacks).run();
+  for (const Problem& problem : report.problems) {
+    if (!callbacks.log_with_level || problem.severity == Severity::note) continue;
+    callbacks.log_with_level(problem.severity == Severity::error ? LogLevel::error : LogLevel::warning,
+                             printable(headline(problem)));
+  }
+  return report;
+}
+
+Report explain(const ExporterState& exporter, const Source& model, const Callbacks& callbacks) {
+  ExporterState detailed = exporter;
+  detailed.config.detailed_report = true;
+  return ExportRun(detailed, model, fs::path(), callbacks).explain();
 }
 
 }  // namespace opweave::impl

@@ -5,7 +5,9 @@
 
 namespace opweave::impl {
 
-Report run_export(const Exporter::State& exporter, const Source& model, const Destination& output,
+Report run_export(const ExporterState& exporter, const Source& model, const Destination& output,
                   const Callbacks& callbacks);
+/// As Exporter::explain.
+Report explain(const ExporterState& exporter, const Source& model, const Callbacks& callbacks = {});
 
 }  // namespace opweave::impl

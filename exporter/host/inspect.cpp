@@ -5,12 +5,11 @@
 
 #include "exporter/host/abridge.hpp"
 #include "exporter/host/conversion.hpp"
-#include "exporter/read/read.hpp"
 #include "exporter/report/ports.hpp"
+#include "support/cancellation.hpp"
 #include "support/text.hpp"
 
-namespace opweave {
-namespace impl {
+namespace opweave::impl {
 namespace {
 
 bool is_error(const Problem& problem) { return problem.severity == Severity::error; }
@@ -49,7 +48,7 @@ void describe_program(const Program& program, Inspection& inspection) {
   }
 }
 
-std::vector<Problem> blockers_at(int opset, const Exporter::State& exporter, const Program& program,
+std::vector<Problem> blockers_at(int opset, const ExporterState& exporter, const Program& program,
                                  Inspection& inspection) {
   std::vector<Problem> problems;
   report_failures(problems, [&] {
@@ -64,7 +63,7 @@ std::vector<Problem> blockers_at(int opset, const Exporter::State& exporter, con
 }
 
 /// None if more than a node's rule is amiss, which only the whole program can explain.
-std::optional<std::vector<Problem>> refusals_at(int opset, const Exporter::State& exporter, const Abridged& abridged) {
+std::optional<std::vector<Problem>> refusals_at(int opset, const ExporterState& exporter, const Abridged& abridged) {
   std::optional<std::vector<Problem>> refusals;
   std::vector<Problem> failures;
   report_failures(failures, [&] {
@@ -83,11 +82,12 @@ std::optional<std::vector<Problem>> refusals_at(int opset, const Exporter::State
 }
 
 /// From the newest opset down. The whole program is converted until it passes once, which also gives its interface.
-void try_opsets(const std::vector<int>& opsets, const Exporter::State& exporter, const Program& program,
+void try_opsets(const std::vector<int>& opsets, const ExporterState& exporter, const Program& program,
                 Inspection& inspection) {
   const std::unique_ptr<Abridged> abridged = abridge(program);
   bool passed = false;
   for (const int opset : std::views::reverse(opsets)) {
+    check_cancellation();
     std::optional<std::vector<Problem>> blockers = abridged ? refusals_at(opset, exporter, *abridged) : std::nullopt;
     Inspection unused;
     if (!blockers || (blockers->empty() && !passed))
@@ -97,16 +97,16 @@ void try_opsets(const std::vector<int>& opsets, const Exporter::State& exporter,
   }
 }
 
-void examine(const Exporter::State& exporter, const std::filesystem::path& model, Inspection& inspection) {
+void examine(const ExporterState& exporter, const Source& model, Inspection& inspection) {
   const std::vector<int> opsets = possible_opsets(exporter);
   if (opsets.empty()) make_target(exporter, exporter.opset);  // says which pack is missing
   const Registry& registry = exporter.registry.value();
-  const std::shared_ptr<const Input> input = impl::Input::open(model);
+  const ProgramSource source = open_source(model);
   // The passes rewrite the program, and a user wants to see the operators that the file holds.
-  inspection.operators = count_operators(read_program(registry, input, exporter.config), registry);
+  inspection.operators = count_operators(read_source(exporter, source), registry);
 
   std::vector<Problem> problems;
-  const Program program = prepare(exporter, {input, nullptr}, problems);
+  const Program program = prepare(exporter, source, problems);
   std::vector<Problem> everywhere;
   for (Problem& problem : problems)
     (is_error(problem) ? everywhere : inspection.problems).push_back(std::move(problem));
@@ -116,14 +116,16 @@ void examine(const Exporter::State& exporter, const std::filesystem::path& model
 }
 
 }  // namespace
-}  // namespace impl
 
-Inspection Exporter::inspect(const std::filesystem::path& model) const {
-  Inspection inspection{.model = model.string(), .problems = state_->problems};
-  if (std::ranges::none_of(inspection.problems, impl::is_error)) {
-    impl::report_failures(inspection.problems, [&] { impl::examine(*state_, model, inspection); });
-  }
+Inspection inspect(const ExporterState& exporter, const Source& model, const Callbacks& callbacks) {
+  const CancellationScope scope(callbacks.cancelled);
+  Inspection inspection{.model = path_of(model).string(), .problems = exporter.problems};
+  if (std::ranges::any_of(inspection.problems, is_error)) return inspection;
+  report_failures(inspection.problems, [&] {
+    examine(exporter, model, inspection);
+    check_cancellation();
+  });
   return inspection;
 }
 
-}  // namespace opweave
+}  // namespace opweave::impl

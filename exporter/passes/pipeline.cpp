@@ -6,11 +6,13 @@
 #include <chrono>
 #include <cstdlib>
 
+#include "exporter/passes/common/deferred.hpp"
 #include "exporter/passes/lower/lower.hpp"
 #include "ir/onnx/print.hpp"
 #include "ir/onnx/verify.hpp"
 #include "ir/torch/print.hpp"
 #include "ir/torch/verify.hpp"
+#include "support/cancellation.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
 
@@ -25,18 +27,30 @@ constexpr auto torch_passes = std::to_array<Pass<Program>>({
     {"match-patterns", match_patterns},
 });
 
-// Once for each opset that is tried, after "lower".
-constexpr auto onnx_passes = std::to_array<Pass<Model>>({
+bool rewrite_and_optimize(Model& model, PassContext& cx);
+bool rewrite_float16(Model& model, PassContext& cx);
+
+// For each opset that is tried, after "lower". Until their end, nodes that the target does not take may be deferred.
+constexpr auto early_onnx_passes = std::to_array<Pass<Model>>({
     {"widen-bfloat16", widen_bfloat16},
     {"optimize", optimize},
+    {"rewrite", rewrite_and_optimize},
     {"workarounds", apply_workarounds},
     {"rename", rename_ports},
     {"float16", convert_to_float16},
+    {"rewrite-float16", rewrite_float16},
+});
+
+// Only for the model that verification runs in place of one with a vendor's operators.
+constexpr Pass<Model> expand_pass{"expand-vendor-operators", expand_vendor_operators};
+
+constexpr auto late_onnx_passes = std::to_array<Pass<Model>>({
     {"int32", convert_ports_to_int32},
     {"separate-outputs", separate_outputs},
     {"metadata", add_metadata},
     {"legalize", legalize},
     {"check-legality", check_legality},
+    {"standard-domain", restore_standard_domain},
 });
 
 // The passes of "optimize": the first three once, and the others in rounds.
@@ -49,9 +63,10 @@ constexpr Pass<Model> canonicalize_pass{"canonicalize", canonicalize};
 using Clock = std::chrono::steady_clock;
 
 void log_time(std::string_view name, Clock::time_point start, const PassContext& cx) {
-  if (!cx.callbacks.log) return;
+  if (!cx.callbacks.log_with_level) return;
   const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
-  cx.callbacks.log(cat("the pass ", name, " took ", rounded_text(elapsed.count(), 3), " ms"));
+  cx.callbacks.log_with_level(LogLevel::debug,
+                              cat("the pass ", name, " took ", rounded_text(elapsed.count(), 3), " ms"));
 }
 
 template <class Ir>
@@ -60,8 +75,8 @@ void after_pass(std::string_view name, const Ir& ir, bool changed, const PassCon
   if (cx.callbacks.print && (asks_for(name) || (changed && asks_for("all")))) {
     cx.callbacks.print(cat("# after ", name, '\n', graph_text(ir)));
   }
-  if (!changed || std::getenv("OPWEAVE_VERIFY_IR") == nullptr)
-    return;  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it
+  if (!changed || std::getenv("OPWEAVE_VERIFY_IR") == nullptr) return;
   try {
     verify_graph(ir);
   } catch (const PluginError& error) {
@@ -72,12 +87,30 @@ void after_pass(std::string_view name, const Ir& ir, bool changed, const PassCon
 
 template <class Ir>
 bool run_pass(const Pass<Ir>& pass, Ir& ir, PassContext& cx) {
-  check_cancelled(cx.callbacks);
+  check_cancellation();
   const Clock::time_point start = Clock::now();
   const bool changed = pass.run(ir, cx);
   if (changed) log_time(pass.name, start, cx);
   after_pass(pass.name, ir, changed, cx);
   return changed;
+}
+
+/// What a rewrite emits must be legal, unless it folds.
+bool rewrite_strictly(Model& model, PassContext& cx) {
+  if (cx.deferral != nullptr) cx.deferral->only_constants = true;
+  const bool changed = apply_rewrites(model, cx);
+  if (cx.deferral != nullptr) cx.deferral->only_constants = false;
+  return changed;
+}
+
+bool rewrite_and_optimize(Model& model, PassContext& cx) { return rewrite_strictly(model, cx) && optimize(model, cx); }
+
+/// For kernels that exist only in float16. The whole optimizer would undo the workarounds.
+bool rewrite_float16(Model& model, PassContext& cx) {
+  if (!cx.config.float16 || !rewrite_strictly(model, cx)) return false;
+  for (const Pass<Model>& pass : {dce_pass, fold_pass, dce_pass}) run_pass(pass, model, cx);
+  cx.optimizer.reset();
+  return true;
 }
 
 }  // namespace
@@ -103,27 +136,46 @@ void run_torch_passes(Program& program, PassContext& cx) {
 }
 
 std::unique_ptr<Lowered> run_onnx_passes(const Program& program, const Config& config, const Registry& registry,
-                                         const Target& target, const Callbacks& callbacks, bool record_dispatches) {
-  const Clock::time_point start = Clock::now();
-  std::unique_ptr<Lowered> lowered = lower(program, registry, target,
-                                           {.record_dispatches = record_dispatches,
-                                            .source_lines = config.source_lines,
-                                            .drop_unused_unknowns = !config.cut.empty(),
-                                            .runtime_checks = config.runtime_checks,
-                                            .checkpoint = [&] { check_cancelled(callbacks); }});
-  if (!lowered->refused.empty()) return lowered;
-  PassContext cx{config, registry, target, lowered->problems, callbacks};
-  log_time("lower", start, cx);
-  after_pass("lower", lowered->model, true, cx);
-  for (const Pass<Model>& pass : onnx_passes) run_pass(pass, lowered->model, cx);
-  return lowered;
+                                         const Target& target, const Callbacks& callbacks,
+                                         const PipelineOptions& options) {
+  const auto context = [&](Lowered& lowered, const Target& current, Deferral* deferral) {
+    return PassContext{.config = config,
+                       .registry = registry,
+                       .target = current,
+                       .problems = lowered.problems,
+                       .callbacks = callbacks,
+                       .program = &program,
+                       .lowered = &lowered,
+                       .deferral = deferral,
+                       .explains = options.record_dispatches};
+  };
+  std::unique_ptr<Lowered> result = convert_deferring(registry, target, [&](Deferral* deferral) {
+    const Clock::time_point start = Clock::now();
+    std::unique_ptr<Lowered> lowered = lower(program, registry, target,
+                                             {.record_dispatches = options.record_dispatches,
+                                              .source_lines = config.source_lines,
+                                              .drop_unused_unknowns = !config.cut.empty(),
+                                              .runtime_checks = config.runtime_checks});
+    if (!lowered->refused.empty()) return lowered;
+    PassContext cx = context(*lowered, target, deferral);
+    log_time("lower", start, cx);
+    after_pass("lower", lowered->model, true, cx);
+    for (const Pass<Model>& pass : early_onnx_passes) run_pass(pass, lowered->model, cx);
+    return lowered;
+  });
+  if (!result->refused.empty()) return result;
+  PassContext cx = context(*result, options.expand_for != nullptr ? *options.expand_for : target, nullptr);
+  if (options.expand_for != nullptr) run_pass(expand_pass, result->model, cx);
+  for (const Pass<Model>& pass : late_onnx_passes) run_pass(pass, result->model, cx);
+  return result;
 }
 
 void check_pass_names(const Config& config) {
   std::vector<std::string> names{"all", "read"};
   for (const auto& pass : torch_passes) names.emplace_back(pass.name);
   names.emplace_back("lower");
-  for (const auto& pass : onnx_passes) names.emplace_back(pass.name);
+  for (const auto& pass : early_onnx_passes) names.emplace_back(pass.name);
+  for (const auto& pass : late_onnx_passes) names.emplace_back(pass.name);
   for (const auto& pass : {unshare_pass, dce_pass, merge_pass, fold_pass, canonicalize_pass})
     names.emplace_back(pass.name);
   for (const std::string& name : config.print_after) {

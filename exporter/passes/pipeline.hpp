@@ -9,9 +9,16 @@ namespace opweave::impl {
 /// What does not depend on the opset, on a program that was just read.
 void run_torch_passes(Program& program, PassContext& cx);
 
+struct PipelineOptions {
+  bool record_dispatches = false;
+  /// For verification: if it is not null, the vendors' operators are expanded, and the result is for this target.
+  const Target* expand_for = nullptr;
+};
+
 /// Lowers for `target` and, unless a node is refused, runs the passes on the ONNX graph.
 std::unique_ptr<Lowered> run_onnx_passes(const Program& program, const Config& config, const Registry& registry,
-                                         const Target& target, const Callbacks& callbacks, bool record_dispatches);
+                                         const Target& target, const Callbacks& callbacks,
+                                         const PipelineOptions& options);
 
 /// The group of passes that leaves nothing for a simplifier to do.
 bool optimize(Model& model, PassContext& cx);

@@ -50,7 +50,9 @@ struct Unfinished {
 /// Builds a program from a reader's calls. Afterwards it only serves read_input, to the reader's storages.
 class Reading final : private Unfinished, public opw_context {
  public:
-  explicit Reading(std::shared_ptr<const Input> input) : opw_context(built), input_(std::move(input)) {}
+  Reading(std::shared_ptr<const Input> input, const Config& config) : opw_context(built), input_(std::move(input)) {
+    built.pack_options = config.pack_options;
+  }
 
   Program finish() {
     if (open_.size() != 1) throw PluginError("a subgraph is left open");
@@ -205,7 +207,7 @@ Program read_program(const Registry& registry, std::shared_ptr<const Input> inpu
   if (readers.empty())
     throw ExportError(Diagnostic::missing_pack, "no reader was found: the plugin 'pt2' is missing or switched off");
   for (const Entry* reader : readers) {
-    const auto reading = std::make_shared<Reading>(input);
+    const auto reading = std::make_shared<Reading>(input, config);
     const auto text_or_none = [&](const std::string& text) {
       return text.empty() ? Datum{} : reading->arena.text(text);
     };

@@ -102,19 +102,12 @@ std::string outcome(const Comparison& comparison) {
 
 std::string type_text(const Port& port) { return cat(port.dtype, '[', join(port.shape, ", "), ']'); }
 
-}  // namespace opweave::impl
-
-namespace opweave {
-
-std::string_view code_of(Diagnostic diagnostic) { return impl::facts_of(diagnostic).id; }
-std::string_view name_of(Diagnostic diagnostic) { return impl::facts_of(diagnostic).name; }
-
-std::string_view name_of(Severity severity) {
+std::string_view severity_name(Severity severity) {
   if (severity == Severity::note) return "note";
   return severity == Severity::warning ? "warning" : "error";
 }
 
-std::string_view name_of(Loss loss) {
+std::string_view loss_name(Loss loss) {
   switch (loss) {
     case Loss::opset:
       return "opset";
@@ -134,4 +127,4 @@ std::string_view name_of(Loss loss) {
   return "?";
 }
 
-}  // namespace opweave
+}  // namespace opweave::impl

@@ -22,6 +22,9 @@ struct DiagnosticFacts {
 std::span<const DiagnosticFacts> all_diagnostics();
 const DiagnosticFacts& facts_of(Diagnostic diagnostic);
 
+std::string_view severity_name(Severity severity);
+std::string_view loss_name(Loss loss);
+
 using ProblemGroup = std::vector<const Problem*>;
 /// Problems of one kind with one operator belong together, as do warnings of one kind with none. Errors come last,
 /// where a reader of a terminal looks first.

@@ -1,17 +1,13 @@
-// A report as a compiler would print it.
+#include "exporter/report/terminal.hpp"
+
 #include <algorithm>
-#include <opweave/render.hpp>
 
 #include "exporter/report/diagnostics.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
 
-namespace opweave {
+namespace opweave::impl {
 namespace {
-
-using impl::cat;
-using impl::printable;
-using impl::ProblemGroup;
 
 constexpr std::size_t reasons_shown = 3;
 constexpr std::size_t places_shown = 4;
@@ -40,7 +36,7 @@ class Printer {
   [[nodiscard]] std::string text() const { return out_; }
 
   void problems(const std::vector<Problem>& problems) {
-    for (const ProblemGroup& group : impl::grouped(problems)) {
+    for (const ProblemGroup& group : grouped(problems)) {
       if (group.front()->op.empty()) {
         print_each(group);
       } else {
@@ -56,7 +52,7 @@ class Printer {
       out_ += comparison.matches ? paint(green, "matches") : paint(red, "differs");
     }
     out_ += cat("  ", printable(comparison.name), ": ", printable(comparison.type));
-    if (comparison.compared) out_ += ", " + printable(impl::outcome(comparison));
+    if (comparison.compared) out_ += ", " + printable(outcome(comparison));
     out_ += '\n';
   }
 
@@ -104,24 +100,24 @@ class Printer {
   }
 
   void heading(const Problem& problem, std::size_t count) {
-    std::string message = impl::headline(problem);
-    if (count > 1) message += cat(" (", impl::counted(count, "node"), ')');
+    std::string message = headline(problem);
+    if (count > 1) message += cat(" (", counted(count, "node"), ')');
     const std::string label = cat(name_of(problem.severity), '[', code_of(problem.id), ' ', name_of(problem.id), "]:");
     out_ += cat(paint(colour_of(problem.severity), label), ' ', paint(bold, printable(message)), '\n');
   }
 
   void details(const Problem& problem, bool with_message) {
-    field("-->", impl::describe(problem.location));
+    field("-->", describe(problem.location));
     field(" | ", problem.location.code);
     if (with_message) field("problem:", problem.message);
     field("arguments:", problem.arguments);
-    for (const Attempt& attempt : problem.rules_tried) field("tried:", to_text(attempt));
+    for (const Attempt& attempt : problem.rules_tried) field("tried:", attempt_text(attempt));
   }
 
   void places(const ProblemGroup& others) {
     const std::size_t listed = style_.exhaustive ? others.size() : std::min(others.size(), places_shown);
-    for (std::size_t i = 0; i < listed; ++i) field("also at:", impl::describe(others[i]->location));
-    if (listed < others.size()) field("also at:", impl::counted(others.size() - listed, "more place"));
+    for (std::size_t i = 0; i < listed; ++i) field("also at:", describe(others[i]->location));
+    if (listed < others.size()) field("also at:", counted(others.size() - listed, "more place"));
   }
 
   /// A step may span lines, such as a config rule to paste.
@@ -132,7 +128,7 @@ class Printer {
         if (std::ranges::find(said, step) != said.end()) continue;
         said.emplace_back(step);
         std::string label = paint(green, "help:");
-        for (const std::string_view line : impl::split(step, "\n")) {
+        for (const std::string_view line : split(step, "\n")) {
           out_ += cat("  ", label, ' ', printable(line), '\n');
           label = "     ";
         }
@@ -147,22 +143,23 @@ class Printer {
 
 }  // namespace
 
-std::string to_text(const RuleInfo& rule) {
-  return printable(cat(rule.op, " (", rule.pack, ", since ", rule.since, rule.built_in ? ", built in)" : ", custom)"));
+std::string rule_text(const RuleInfo& rule) {
+  return printable(cat(rule.kind == "rule" ? "" : cat(rule.kind, " for "), rule.op, " (", rule.pack,
+                       rule.since > 0 ? cat(", since ", rule.since) : "", rule.built_in ? ", built in)" : ", custom)"));
 }
 
-std::string to_text(const Attempt& attempt) {
-  return cat(to_text(attempt.rule), " [", name_of(attempt.why), attempt.detail.empty() ? "]" : "] ",
+std::string attempt_text(const Attempt& attempt) {
+  return cat(rule_text(attempt.rule), " [", name_of(attempt.why), attempt.detail.empty() ? "]" : "] ",
              printable(attempt.detail));
 }
 
-std::string to_text(const std::vector<Problem>& problems, TextStyle style) {
+std::string problems_text(const std::vector<Problem>& problems, TextStyle style) {
   Printer printer(style);
   printer.problems(problems);
   return printer.text();
 }
 
-std::string to_text(const Report& report, TextStyle style) {
+std::string report_text(const Report& report, TextStyle style) {
   Printer printer(style);
   for (const Comparison& comparison : report.comparisons) printer.comparison(comparison);
   printer.problems(report.problems);
@@ -170,4 +167,4 @@ std::string to_text(const Report& report, TextStyle style) {
   return printer.text();
 }
 
-}  // namespace opweave
+}  // namespace opweave::impl

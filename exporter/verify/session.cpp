@@ -1,6 +1,7 @@
 #include "exporter/verify/session.hpp"
 
 #include "core/plugins/context.hpp"
+#include "support/cancellation.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
 
@@ -35,6 +36,7 @@ TensorPtr tensor_of(const Datum& array) {
 }  // namespace
 
 Session::~Session() {
+  const CancellationScope to_the_end({});
   try {
     if (is_offered_by(verifier_)) static_cast<void>(call({}, {}));
   } catch (...) {  // NOLINT(bugprone-empty-catch): every result is in already
@@ -42,14 +44,24 @@ Session::~Session() {
 }
 
 Datum Session::call(const Program& scratch, const Datum& feeds) const {
-  const std::array arguments{scratch.arena->text(model_.string()), feeds, bool_datum(optimized_),
-                             int_datum(reinterpret_cast<std::intptr_t>(this))};
+  Arena& arena = *scratch.arena;
+  std::vector<Datum> libraries;
+  for (const std::filesystem::path& library : config_.verify_libraries)
+    libraries.push_back(arena.text(std::filesystem::absolute(library).string()));
+  const std::array arguments{arena.text(model_.string()), feeds, bool_datum(optimized_),
+                             int_datum(reinterpret_cast<std::intptr_t>(this)),
+                             arena.container(OPW_DICT, std::array{arena.text("libraries"), arena.list(libraries)})};
+  constexpr std::array<std::size_t, 4> arguments_since{2, 2, 4, 5};
+  const std::size_t count = arguments_since[static_cast<std::size_t>(std::clamp(verifier_.since, 0, 3))];
+  if (count < arguments.size() && !libraries.empty())
+    throw ExportError(Diagnostic::bad_config,
+                      cat("the verifier '", verifier_.plugin->name, "' takes no --verify-library"));
   opw_context cx(scratch);
-  return cx.run(verifier_, std::span(arguments).first(is_offered_by(verifier_) ? arguments.size() : 2));
+  return cx.run(verifier_, std::span(arguments).first(count));
 }
 
 Session::Results Session::run(const Arrays& inputs) const {
-  const Program scratch;
+  const Program scratch{.pack_options = config_.pack_options};
   Arena& arena = *scratch.arena;
   try {
     std::vector<Datum> feeds;
@@ -65,6 +77,9 @@ Session::Results Session::run(const Arrays& inputs) const {
     return results;
   } catch (const PluginError& fault) {
     throw blame(verifier_, fault.what());
+  } catch (const Decline&) {
+    check_cancellation();  // that may be why the runtime stopped
+    throw;
   }
 }
 

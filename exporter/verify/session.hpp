@@ -16,8 +16,8 @@ class Session {
   using Results = std::map<std::string, Tensors>;
 
   /// `verifier` is an OPW_ENTRY_VERIFIER. `optimized` asks for the runtime's default session.
-  Session(const Entry& verifier, std::filesystem::path model, bool optimized)
-      : verifier_(verifier), model_(std::move(model)), optimized_(optimized) {}
+  Session(const Entry& verifier, const Config& config, std::filesystem::path model, bool optimized)
+      : verifier_(verifier), config_(config), model_(std::move(model)), optimized_(optimized) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -32,6 +32,7 @@ class Session {
   [[nodiscard]] Datum call(const Program& scratch, const Datum& feeds) const;
 
   const Entry& verifier_;
+  const Config& config_;
   std::filesystem::path model_;
   bool optimized_;
 };

@@ -93,8 +93,8 @@ class Judgement {
 Trials::Trials(const Subject& subject, const Dimensions& dimensions, Reference& reference, const Entry& verifier,
                const std::filesystem::path& model)
     : subject_(subject), dimensions_(dimensions), reference_(reference), verifier_(verifier) {
-  sessions_.emplace_back(verifier, model, false);
-  if (Session::is_offered_by(verifier)) sessions_.emplace_back(verifier, model, true);
+  sessions_.emplace_back(verifier, subject.config, model, false);
+  if (Session::is_offered_by(verifier)) sessions_.emplace_back(verifier, subject.config, model, true);
 }
 
 Outputs Trials::outputs_of(const Session& session, const Arrays& inputs) const {

@@ -108,7 +108,7 @@ class Verification {
     add(data.label, trial.comparisons);
     const auto run_inner = [&](const std::vector<std::string>& names) {
       const std::shared_ptr<PendingFile> file = reexport_(names);
-      return Session(verifier_, file->loadable_path(), trial.only_optimized).run(data.inputs);
+      return Session(verifier_, subject_.config, file->loadable_path(), trial.only_optimized).run(data.inputs);
     };
     const std::optional<Problem> divergence =
         trial.comparisons.empty() ? std::nullopt : layers_.first_divergence(data, run_inner);

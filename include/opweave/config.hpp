@@ -1,8 +1,6 @@
 // The options of an export. Each field is a key of the YAML config and, but for `rules`, a flag of the command line.
 #pragma once
 
-#include <opweave/abi.h>
-
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -15,7 +13,7 @@
 namespace opweave {
 
 /// A mistake in a config file or in an option's value.
-class OPW_EXPORT ConfigError : public std::runtime_error {
+class ConfigError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
@@ -96,6 +94,18 @@ struct Config {
   std::optional<double> verify_cosine;
   /// Keeps a model that fails verification, under another name than the output's.
   bool keep_failed = false;
+  /// Libraries with the kernels of a vendor's operators, for the runtime that verifies.
+  std::vector<std::filesystem::path> verify_libraries;
+  /// The options of packs, each as "PACK.NAME".
+  std::map<std::string, std::string> pack_options;
+  /// Where the weights come from that the program does not hold itself.
+  std::string weights;
+  /// Lists the weights among the model's inputs too, so that a run may replace them.
+  bool initializers_as_inputs = false;
+  /// If it is false, the weights are only inputs, and the model does not hold them.
+  bool export_params = true;
+  /// The versions of other domains than ONNX's own.
+  std::map<std::string, std::string> custom_opsets;
   /// The passes after which to print the graph, or "all".
   std::vector<std::string> print_after;
 
@@ -103,10 +113,12 @@ struct Config {
   std::filesystem::path file;
 
   /// Reads a YAML file, in which paths are relative to the file. Throws ConfigError.
-  OPW_EXPORT static Config load(const std::filesystem::path& file);
-  OPW_EXPORT static std::vector<Option> options();
+  inline static Config load(const std::filesystem::path& file);
+  inline static std::vector<Option> options();
   /// Sets an option as its flag would, given once for each of `values`. Throws ConfigError.
-  OPW_EXPORT void set(std::string_view key, const std::vector<std::string>& values);
+  inline void set(std::string_view key, const std::vector<std::string>& values);
 };
 
 }  // namespace opweave
+
+#include <opweave/detail/config_calls.hpp>  // IWYU pragma: keep

@@ -250,6 +250,18 @@ void Builder::refine(Value* value, Dims dims) {
 
 void Builder::open_graph() { scopes_.push_back(&model_.graphs.emplace_back(Graph{.parent = scopes_.back()})); }
 
+void Builder::enter(Graph& graph) {
+  scopes_.push_back(&graph);
+  for (Value* value : graph.inputs) provide_dims(value);
+}
+
+void Builder::adopt(Node& node) {
+  scopes_.back()->nodes.push_back(&node);
+  for (Value* output : node.outputs) {
+    if (output != nullptr) provide_dims(output);
+  }
+}
+
 Graph* Builder::close_graph(std::vector<Value*> outputs) {
   Graph* graph = scopes_.back();
   graph->outputs = std::move(outputs);

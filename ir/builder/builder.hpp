@@ -64,6 +64,11 @@ class Builder {
 
   void open_graph();
   Graph* close_graph(std::vector<Value*> outputs);
+  /// For a pass that builds a finished graph anew: these two go into one of its subgraphs and out again, and `adopt`
+  /// appends one of its nodes as it is.
+  void enter(Graph& graph);
+  void leave() { scopes_.pop_back(); }
+  void adopt(Node& node);
   [[nodiscard]] std::size_t depth() const { return scopes_.size(); }
   [[nodiscard]] const Graph* graph() const { return scopes_.back(); }
   [[nodiscard]] bool in_scope(const Value* value) const;

@@ -16,7 +16,7 @@ struct Choices {
   std::string_view attribute;
   std::string_view values;
   int first = lowest_opset;
-  int last = highest_opset;
+  int last = any_later_opset;
 };
 
 constexpr std::array choices{

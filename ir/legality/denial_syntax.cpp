@@ -119,10 +119,8 @@ void validate_condition(const Clause& clause, const Qualifier& condition, const 
   }
   for (const std::string& value : condition.values) validate_value(clause.op, condition, subject, value);
   if (condition.negated) return;
-  if (key == "opset" && !overlap(condition.values, {cat(lowest_opset, "-", highest_opset)})) {
-    reject(cat("none of the opsets ", join(condition.values, ","), " lies between ", lowest_opset, " and ",
-               highest_opset));
-  }
+  if (key == "opset" && !overlap(condition.values, {cat(lowest_opset, "-")}))
+    reject(cat("none of the opsets ", join(condition.values, ","), " is ", lowest_opset, " or higher"));
   if (key == "rank" && !overlap(condition.values, {"0-"})) reject("no rank is below 0");
   for (const Qualifier& other : clause.conditions) {
     if (subject.several || other.key != key || other.negated || overlap(condition.values, other.values)) continue;
@@ -201,7 +199,7 @@ void validate(const Clause& clause, const OperatorSchema* declared) {
                     {"dtype", {.dtype = true, .several = true}}};
   if (declared != nullptr) add_subjects(subjects, *declared);
   Versions versions(clause.op);
-  for (int opset = lowest_opset; opset <= highest_opset; ++opset) {
+  for (int opset = lowest_opset; opset <= newest_known_opset(); ++opset) {
     if (const OperatorSchema* schema = versions.at(opset)) add_subjects(subjects, *schema);
   }
   for (const Qualifier& condition : clause.conditions) {

@@ -53,7 +53,7 @@ YAML::Node list(const YAML::Node& node, std::string_view key) {
 /// Reads a profile and those that it extends.
 class Reader {
  public:
-  explicit Reader(const std::map<std::string, std::string>& from_packs) : from_packs_(from_packs) {}
+  explicit Reader(const ProfileScope& scope) : scope_(scope) {}
 
   /// A relative path starts at `folder`. Returns the profile's name.
   std::string read(const std::string& name, const fs::path& folder, int depth) {
@@ -68,6 +68,7 @@ class Reader {
       if (const YAML::Node base = root["extends"]) {
         read(scalar<std::string>(base, "extends", "a profile's name or path"), source.path.parent_path(), depth + 1);
       }
+      if (!source.pack.empty()) profile_.packs.push_back(source.pack);
       for (const auto& entry : root) read_key(entry.first.Scalar(), entry.second, source.trusted);
       if (generated != std::string::npos) read_generated(std::string_view(source.yaml).substr(generated));
     } catch (const ConfigError& error) {
@@ -84,7 +85,8 @@ class Reader {
   Profile finish(std::string name) {
     profile_.name = std::move(name);
     while (profile_.highest_ir > 0 && ir_version_at(profile_.highest_opset) > profile_.highest_ir) {
-      if (--profile_.highest_opset < profile_.lowest_opset) {
+      profile_.highest_opset = std::min(profile_.highest_opset - 1, newest_known_opset());
+      if (profile_.highest_opset < profile_.lowest_opset) {
         reject_profile(cat("the profile ", profile_.name, " is impossible: opset ", profile_.lowest_opset,
                            " needs IR version ", ir_version_at(profile_.lowest_opset), ", but max_ir is ",
                            profile_.highest_ir));
@@ -99,12 +101,13 @@ class Reader {
     std::string yaml;
     fs::path path;         ///< in place of the text
     bool trusted = false;  ///< the tests validate it, so that an export need not load every schema
+    std::string pack;      ///< that holds it
   };
 
   /// The clauses of `text` take their reason and their author from `like`.
-  static void add(Clauses& clauses, std::string_view text, const Clause& like, bool trusted) {
+  void add(Clauses& clauses, std::string_view text, const Clause& like, bool trusted) const {
     for (Clause& clause : parse_clauses(text)) {
-      if (!trusted) validate(clause);
+      if (!trusted && !scope_.operators.contains(clause.op)) validate(clause);
       clause.reason = like.reason;
       clause.by_user = like.by_user;
       std::string op = clause.op;
@@ -116,14 +119,15 @@ class Reader {
     for (const ShippedProfile& profile : shipped) {
       if (profile.name == name) return {std::string(profile.yaml), {}, true};
     }
-    if (const auto found = from_packs_.find(name); found != from_packs_.end()) return {found->second};
+    if (const auto found = scope_.profiles.find(name); found != scope_.profiles.end())
+      return {.yaml = found->second.yaml, .path = found->second.file, .pack = found->second.pack};
 
     const fs::path path = folder / name;
     std::error_code ignored;
     if (fs::exists(path, ignored) && !fs::is_directory(path, ignored)) return {{}, path};
     if (name.find_first_of("./") != std::string::npos) reject_profile(cat("cannot read the profile ", path.string()));
     std::vector<std::string> names = shipped_profiles();
-    for (const auto& entry : from_packs_) names.push_back(entry.first);
+    for (const auto& entry : scope_.profiles) names.push_back(entry.first);
     reject_profile(cat("there is no profile '", name, "' among ", join(names, ", "), suggestion(name, names)));
   }
 
@@ -145,25 +149,28 @@ class Reader {
       read_interface_only(value);
     } else if (key == "workarounds") {
       read_workarounds(value);
+    } else if (key == "packs") {
+      for (const YAML::Node& item : list(value, key))
+        profile_.packs.push_back(scalar<std::string>(item, key, "a list of names"));
+    } else if (key == "pack_options") {
+      read_pack_options(value);
     } else if (key == "deny") {
       for (const YAML::Node& item : list(value, key)) read_denial(item, trusted);
     } else if (key != "extends" && key != "source" && key != "version" && key != "tested") {
-      reject_profile(
-          cat("there is no key '", key, "'",
-              suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "integer_bits", "interface_only", "max_ir",
-                               "max_rank", "opsets", "source", "tested", "version", "workarounds"})));
+      reject_profile(cat("there is no key '", key, "'",
+                         suggestion(key, {"allow", "deny", "extends", "fixed_shapes", "integer_bits", "interface_only",
+                                          "max_ir", "max_rank", "opsets", "pack_options", "packs", "source", "tested",
+                                          "version", "workarounds"})));
     }
   }
 
   void read_opsets(const YAML::Node& value) {
     const std::optional<Span> span = parse_span(value.IsScalar() ? value.Scalar() : "");
     if (!span) reject_profile("opsets takes a number or a rising range such as 11-17");
-    if (span->last < lowest_opset || span->first > highest_opset) {
-      reject_profile(
-          cat("none of the opsets ", value.Scalar(), " lies between ", lowest_opset, " and ", highest_opset));
-    }
-    profile_.lowest_opset = static_cast<int>(std::max<std::int64_t>(span->first, lowest_opset));
-    profile_.highest_opset = static_cast<int>(std::min<std::int64_t>(span->last, highest_opset));
+    if (span->last < lowest_opset)
+      reject_profile(cat("none of the opsets ", value.Scalar(), " is ", lowest_opset, " or higher"));
+    profile_.lowest_opset = static_cast<int>(std::clamp<std::int64_t>(span->first, lowest_opset, any_later_opset));
+    profile_.highest_opset = static_cast<int>(std::min<std::int64_t>(span->last, any_later_opset));
   }
 
   void read_allowed(const YAML::Node& value, bool trusted) {
@@ -195,6 +202,20 @@ class Reader {
     }
   }
 
+  void read_pack_options(const YAML::Node& value) {
+    constexpr std::string_view expected = "a map such as {acme: {tile: 16}}";
+    if (!value.IsMap()) reject_profile(cat("pack_options takes ", expected));
+    for (const auto& pack : value) {
+      const auto text = [&](const YAML::Node& node) { return scalar<std::string>(node, "pack_options", expected); };
+      if (!pack.second.IsMap()) {
+        profile_.pack_options[text(pack.first)] = text(pack.second);
+        continue;
+      }
+      for (const auto& option : pack.second)
+        profile_.pack_options[cat(text(pack.first), '.', text(option.first))] = text(option.second);
+    }
+  }
+
   void read_generated(std::string_view lines) {
     constexpr std::string_view bullet = "  - ";
     for (const std::string_view line : split(lines, "\r\n")) {
@@ -211,15 +232,15 @@ class Reader {
         {.reason = reason}, trusted);
   }
 
-  const std::map<std::string, std::string>& from_packs_;
+  const ProfileScope& scope_;
   Profile profile_;
   Denials denials_;
 };
 
 }  // namespace
 
-Profile load_profile(const Config& config, const std::map<std::string, std::string>& from_packs) {
-  Reader reader(from_packs);
+Profile load_profile(const Config& config, const ProfileScope& scope) {
+  Reader reader(scope);
   std::string name = reader.read(config.profile, {}, 0);
   for (const std::string& text : config.deny) {
     // Without conditions, spaces separate operators as commas do.

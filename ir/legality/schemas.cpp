@@ -104,8 +104,12 @@ OperatorSchema schema_of(const onnx::OpSchema& definition) {
 
 }  // namespace
 
+int newest_known_opset() {
+  static const int newest = std::ranges::max(schema_table, {}, &SchemaRow::since).since;
+  return newest;
+}
+
 Versions::Versions(std::string_view op) : rows_(std::ranges::equal_range(schema_table, op, {}, &SchemaRow::op)) {
-  while (!rows_.empty() && rows_.back().since > highest_opset) rows_ = rows_.first(rows_.size() - 1);
   loaded_.resize(rows_.size());
 }
 
@@ -122,7 +126,7 @@ const OperatorSchema* Versions::at(int opset) {
 }
 
 const OperatorSchema* Versions::nearest(int opset) {
-  for (int distance = 0; distance <= highest_opset - lowest_opset; ++distance) {
+  for (int distance = 0; distance <= std::max(opset, newest_known_opset()) - lowest_opset; ++distance) {
     if (const OperatorSchema* schema = at(opset + distance)) return schema;
     if (const OperatorSchema* schema = at(std::max(opset - distance, lowest_opset))) return schema;
   }
@@ -132,7 +136,7 @@ const OperatorSchema* Versions::nearest(int opset) {
 std::vector<std::string> operator_names() {
   std::vector<std::string> names;
   for (const SchemaRow& row : schema_table) {
-    if (row.since <= highest_opset && (names.empty() || names.back() != row.op)) names.emplace_back(row.op);
+    if (names.empty() || names.back() != row.op) names.emplace_back(row.op);
   }
   return names;
 }

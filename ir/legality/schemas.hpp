@@ -17,7 +17,7 @@ struct SchemaRow {
 /// All versions of one operator.
 class Versions {
  public:
-  /// Empty if ONNX has no such operator, up to the highest opset.
+  /// Empty if ONNX has no such operator.
   explicit Versions(std::string_view op);
 
   [[nodiscard]] bool empty() const { return rows_.empty(); }

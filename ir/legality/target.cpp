@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/legality/conformance.hpp"
+#include "ir/legality/deferral.hpp"
 #include "ir/legality/denial.hpp"
 #include "ir/legality/schemas.hpp"
 #include "support/text.hpp"
@@ -18,7 +19,7 @@ std::string with_type(const Node& node, const Value& value) {
 Decline refusal(const Node& node, std::size_t outputs, Versions& versions, int opset, const std::string& what) {
   int last_earlier = 0;
   std::optional<std::string> in_no_opset;
-  for (int other = lowest_opset; other <= highest_opset; ++other) {
+  for (int other = lowest_opset; other <= newest_known_opset(); ++other) {
     const OperatorSchema* schema = versions.at(other);
     if (schema == nullptr || structural_mismatch(node, outputs, *schema, other)) continue;
     if (const Value* value = mistyped_value(node, *schema)) {
@@ -38,7 +39,7 @@ Decline refusal(const Node& node, std::size_t outputs, Versions& versions, int o
 
 std::optional<Decline> check_declared(const Node& node, std::size_t outputs, const OperatorSchema& schema) {
   const std::string_view domain = schema.domain.empty() ? std::string_view("its pack") : schema.domain;
-  if (const auto mismatch = structural_mismatch(node, outputs, schema, highest_opset)) {
+  if (const auto mismatch = structural_mismatch(node, outputs, schema, newest_known_opset())) {
     throw PluginError(cat(domain, " has no ", *mismatch));
   }
   const Value* value = mistyped_value(node, schema);
@@ -82,6 +83,30 @@ std::optional<Decline> check_interface_only(const Node& node, const Profile& pro
   return std::nullopt;
 }
 
+std::optional<Decline> check_denials(const Node& node, const OperatorSchema& schema, const Profile& profile,
+                                     int opset) {
+  const auto& [by_op, allowed] = *profile.denials;
+  const std::string_view domain = node.domain == declared_standard_domain ? "" : std::string_view(node.domain);
+  const std::string name = qualified_name(domain, node.op);
+  const std::array<std::string, 3> keys{name, cat(domain.empty() ? declared_standard_domain : domain, "::*"), "*"};
+  if (allowed) {
+    if (const std::optional<std::string> finding = why_not_allowed(*allowed, keys, node, schema, opset)) {
+      return Decline(Loss::denied, cat(profile.name, " has no ", name, *finding));
+    }
+  }
+  for (const std::string& key : keys) {
+    for (auto [entry, end] = by_op.equal_range(key); entry != end; ++entry) {
+      const Clause& denial = entry->second;
+      const std::optional<std::string> finding = match(denial, node, schema, opset);
+      if (!finding) continue;
+      if (denial.by_user) return Decline(Loss::denied, cat(name, *finding, " is denied by the options"));
+      if (denial.reason.empty()) return Decline(Loss::denied, cat(profile.name, " has no ", name, *finding));
+      return Decline(Loss::denied, cat(profile.name, " denies ", name, *finding, ": ", denial.reason));
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 struct Target::State {
@@ -89,6 +114,7 @@ struct Target::State {
   Profile profile;
   std::map<std::string, Versions, std::less<>> standard;
   std::map<std::string, OperatorSchema, std::less<>> declared;  ///< by qualified name
+  Deferral* deferral = nullptr;
 
   /// Null unless it is one of ONNX's own.
   Versions* versions(std::string_view domain, std::string_view op) {
@@ -108,9 +134,33 @@ int Target::opset() const { return state_->opset; }
 const Profile& Target::profile() const { return state_->profile; }
 
 void Target::declare(OperatorSchema schema) {
-  const std::string name = qualified_name(schema.domain, schema.op);
-  state_->declared.insert_or_assign(name, std::move(schema));
+  const Versions* known = schema.domain == declared_standard_domain ? state_->versions("", schema.op) : nullptr;
+  if (known != nullptr && (schema.since <= newest_known_opset() || schema.since > opset())) return;
+  const auto [found, is_new] = state_->declared.try_emplace(qualified_name(schema.domain, schema.op), schema);
+  // Of several versions of one of ONNX's own, the newest that the opset has.
+  const int before = found->second.since;
+  if (schema.domain == declared_standard_domain &&
+      (before > opset() ? schema.since < before : schema.since > before && schema.since <= opset())) {
+    found->second = std::move(schema);
+  }
 }
+
+void Target::declare_changed(std::string_view op) {
+  if (const OperatorSchema* old = schema("", op)) {
+    OperatorSchema copy = *old;
+    copy.domain = declared_standard_domain;
+    state_->declared.try_emplace(qualified_name(copy.domain, op), std::move(copy));
+  }
+}
+
+std::string_view Target::domain_for(std::string_view domain, std::string_view op) const {
+  if (!domain.empty() && domain != declared_standard_domain) return domain;
+  const bool is_declared =
+      !state_->declared.empty() && state_->declared.contains(qualified_name(declared_standard_domain, op));
+  return is_declared ? declared_standard_domain : "";
+}
+
+void Target::defer(Deferral* deferral) const { state_->deferral = deferral; }
 
 const OperatorSchema* Target::schema(std::string_view domain, std::string_view op) const {
   if (Versions* versions = state_->versions(domain, op)) return versions->nearest(opset());
@@ -126,7 +176,7 @@ bool Target::is_available(const OperatorSchema& schema) const {
 std::optional<FormalAttribute::Kind> Target::attribute_kind(const OperatorSchema& schema, std::string_view name) const {
   if (const FormalAttribute* attribute = schema.attribute(name)) return attribute->kind;
   Versions* versions = state_->versions(schema.domain, schema.op);
-  for (int distance = 1; versions != nullptr && distance <= highest_opset - lowest_opset; ++distance) {
+  for (int distance = 1; versions != nullptr && distance <= newest_known_opset() - lowest_opset; ++distance) {
     for (const int other : {opset() + distance, std::max(opset() - distance, lowest_opset)}) {
       const OperatorSchema* nearby = versions->at(other);
       if (nearby != nullptr && nearby->attribute(name) != nullptr) return nearby->attribute(name)->kind;
@@ -138,12 +188,25 @@ std::optional<FormalAttribute::Kind> Target::attribute_kind(const OperatorSchema
 std::optional<Decline> Target::check_schema(const Node& node, std::size_t outputs) const {
   Versions* versions = state_->versions(node.domain, node.op);
   if (versions == nullptr) {
-    if (const OperatorSchema* declared = schema(node.domain, node.op)) return check_declared(node, outputs, *declared);
+    if (const OperatorSchema* declared = schema(node.domain, node.op)) {
+      if (node.domain == declared_standard_domain && declared->since > opset())
+        return Decline(Loss::opset, cat(node.op, " needs opset ", declared->since));
+      return check_declared(node, outputs, *declared);
+    }
     if (!node.domain.empty())
       throw PluginError(cat("no pack declares the operator ", qualified_name(node.domain, node.op)));
     throw PluginError(cat("ONNX has no operator '", node.op, "'", suggestion(node.op, operator_names())));
   }
+  if (opset() > newest_known_opset() && !domain_for("", node.op).empty())
+    return Decline(Loss::blacklist,
+                   cat(node.op, " has changed by opset ", opset(), ", so only a pack's rule can write it"));
   const OperatorSchema* current = versions->at(opset());
+  if (const OperatorSchema* later =
+          current == nullptr && state_->deferral != nullptr ? versions->nearest(opset()) : nullptr;
+      later != nullptr && later->since > opset() && !structural_mismatch(node, outputs, *later, later->since) &&
+      mistyped_value(node, *later) == nullptr && state_->deferral->covers(node, false)) {
+    return std::nullopt;
+  }
   if (current == nullptr) return refusal(node, outputs, *versions, opset(), node.op);
   if (const auto mismatch = structural_mismatch(node, outputs, *current, opset())) {
     return refusal(node, outputs, *versions, opset(), *mismatch);
@@ -164,26 +227,8 @@ std::optional<Decline> Target::check_profile(const Node& node) const {
   if (!limits.denials) return std::nullopt;
   const OperatorSchema opaque;
   const OperatorSchema* found = schema(node.domain, node.op);
-  if (found == nullptr) found = &opaque;
-  const auto& [by_op, allowed] = *limits.denials;
-  const std::string name = qualified_name(node.domain, node.op);
-  const std::array<std::string, 3> keys{name, cat(node.domain.empty() ? "ai.onnx" : node.domain, "::*"), "*"};
-  if (allowed) {
-    if (const std::optional<std::string> finding = why_not_allowed(*allowed, keys, node, *found, opset())) {
-      return Decline(Loss::denied, cat(limits.name, " has no ", name, *finding));
-    }
-  }
-  for (const std::string& key : keys) {
-    for (auto [entry, end] = by_op.equal_range(key); entry != end; ++entry) {
-      const Clause& denial = entry->second;
-      const std::optional<std::string> finding = match(denial, node, *found, opset());
-      if (!finding) continue;
-      if (denial.by_user) return Decline(Loss::denied, cat(name, *finding, " is denied by the options"));
-      if (denial.reason.empty()) return Decline(Loss::denied, cat(limits.name, " has no ", name, *finding));
-      return Decline(Loss::denied, cat(limits.name, " denies ", name, *finding, ": ", denial.reason));
-    }
-  }
-  return std::nullopt;
+  std::optional<Decline> denial = check_denials(node, found != nullptr ? *found : opaque, limits, opset());
+  return denial && state_->deferral != nullptr && state_->deferral->covers(node, true) ? std::nullopt : denial;
 }
 
 }  // namespace opweave::impl

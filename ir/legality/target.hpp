@@ -19,7 +19,14 @@ namespace opweave::impl {
 struct Entry;
 
 inline constexpr int lowest_opset = 9;
-inline constexpr int highest_opset = 26;
+/// The newest opset that the linked onnx library knows. Which opsets can be written is for the packs to say.
+int newest_known_opset();
+
+/// The domain of those of ONNX's own operators that a pack declares. Like any other domain it is opaque to the passes,
+/// until the last of them makes it the standard one.
+inline constexpr std::string_view declared_standard_domain = "ai.onnx";
+
+struct Deferral;
 
 /// A set of dtypes.
 struct DTypes {
@@ -87,8 +94,15 @@ class Target {
 
   [[nodiscard]] int opset() const;
   [[nodiscard]] const Profile& profile() const;
-  /// Adds an operator of a pack's domain.
+  /// Adds an operator that a pack declares, unless an earlier call has. One of ONNX's own is left out if the onnx
+  /// library knows that version.
   void declare(OperatorSchema schema);
+  /// Notes that one of ONNX's own operators has changed in an opset that the onnx library does not know.
+  void declare_changed(std::string_view op);
+  /// The domain in which a rule's node of this operator is made.
+  [[nodiscard]] std::string_view domain_for(std::string_view domain, std::string_view op) const;
+  /// From now on the two checks of a node pass what `deferral` covers. It may be null.
+  void defer(Deferral* deferral) const;
 
   /// The operator as the opset has it; if it comes later or is withdrawn, its nearest schema. Null if it is unknown.
   [[nodiscard]] const OperatorSchema* schema(std::string_view domain, std::string_view op) const;

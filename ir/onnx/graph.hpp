@@ -111,6 +111,7 @@ struct Model {
   std::deque<Origin> origins;
   std::vector<std::string> output_names;  ///< for each of the main graph's outputs
   std::map<std::string, int> opsets;      ///< by domain; the writer imports "" and those that nodes use
+  int least_ir_version = 0;               ///< as a pack states it for an opset
   std::vector<std::string> functions;     ///< serialized FunctionProtos
   std::vector<std::pair<std::string, std::string>> metadata;
   /// What it is valid for, in the order in which that was found. One may stand several times.

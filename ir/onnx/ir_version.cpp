@@ -26,7 +26,7 @@ int ir_version(const Model& model) {
   constexpr int with_functions = 8;
   constexpr int with_attribute_defaults = 9;
   constexpr int with_float8 = 9;
-  int version = ir_version_at(model.opsets.at(""));
+  int version = std::max(ir_version_at(model.opsets.at("")), model.least_ir_version);
   if (!model.functions.empty()) version = std::max(version, with_functions);
   if (std::ranges::any_of(model.functions, has_attribute_defaults))
     version = std::max(version, with_attribute_defaults);

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <opweave/report.hpp>
@@ -17,6 +18,8 @@
 #include "ir/torch/datum.hpp"
 
 namespace opweave::impl {
+
+struct Entry;
 
 using SourceId = std::size_t;
 /// Sizes, of which any may be unknown.
@@ -55,6 +58,7 @@ struct Fusion {
   Call call;
   std::vector<SourceId> also_defines;
   std::vector<SourceId> relies_on;  ///< the values whose recorded shapes the pattern read
+  const Entry* pattern = nullptr;
 };
 
 /// An operator through which a node's arguments pass before it is lowered. See OPW_ENTRY_INLINE.
@@ -68,6 +72,7 @@ struct SourceNode : Call {
   std::vector<Datum> results;  ///< each a source value, a list of them, or none
   Datum metadata{};            ///< a dict of strings
   std::vector<Fusion> fusions;
+  std::vector<Attempt> unmatched;  ///< the patterns that did not match, for a detailed report
   std::optional<Adapter> adapter;
   std::size_t number = 0;  ///< its place among the nodes of the file, from 1 on; 0 if a pass added it
 
@@ -153,6 +158,8 @@ struct Program {
   /// What the recorded symbols of the inputs' sizes stand for, once the user's choices are applied.
   Bindings bindings;
   std::vector<std::pair<std::string, std::string>> metadata;
+  /// Config::pack_options, for the callbacks that work on it.
+  std::map<std::string, std::string> pack_options;
 
   SourceId add_value(SourceValue value) {
     values.push_back(std::move(value));

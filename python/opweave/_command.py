@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import importlib.util
 import json
 import os
 import socket
 import subprocess
+import sys
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +32,30 @@ def has_torch() -> bool:
     return importlib.util.find_spec("torch") is not None and importlib.util.find_spec("numpy") is not None
 
 
+def pack_folders() -> list[str]:
+    """Those of the packages that installed distributions name under the entry-point group `opweave.packs`."""
+    # Loading a pack runs its code, so a distribution that merely lies in the current folder does not count.
+    here = Path.cwd().resolve()
+    places = [place for place in sys.path if place and Path(place).resolve() != here]
+    folders = []
+    for distribution in importlib.metadata.distributions(path=places):
+        for entry in distribution.entry_points.select(group="opweave.packs"):
+            if (installed := Path(str(distribution.locate_file(entry.module.replace(".", "/"))))).is_dir():
+                folders.append(str(installed))
+                continue
+            try:  # an editable install
+                package = importlib.util.find_spec(entry.module)
+            except Exception:  # a parent package may raise anything as it is imported
+                package = None
+            if package and package.submodule_search_locations:
+                folders += package.submodule_search_locations
+            else:
+                warnings.warn(
+                    f"{distribution.name} has its packs in '{entry.value}', which is no package", stacklevel=2
+                )
+    return sorted(set(folders))
+
+
 def environment(reference: socket.socket | None = None) -> dict[str, str]:
     """Verification uses this Python's onnxruntime, unless the user has chosen one, and asks `reference` for PyTorch."""
     package = importlib.util.find_spec("onnxruntime")
@@ -36,6 +63,8 @@ def environment(reference: socket.socket | None = None) -> dict[str, str]:
         sorted(Path(package.origin).parent.glob("capi/libonnxruntime.so*")) if package and package.origin else []
     )
     ours = {"ORT_DISABLE_TELEMETRY": "1", VARIABLE: str(reference.fileno()) if reference else ""}
+    if folders := pack_folders():
+        ours["OPWEAVE_PLUGIN_PATH"] = ":".join(filter(None, [os.environ.get("OPWEAVE_PLUGIN_PATH"), *folders]))
     return ({"OPWEAVE_ONNXRUNTIME": str(libraries[-1])} if libraries else {}) | dict(os.environ) | ours
 
 

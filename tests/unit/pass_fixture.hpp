@@ -39,7 +39,7 @@ class PassTest : public testing::Test {
 
   std::string after(Run<Program> pass, std::string_view graph) {
     Program program = text::parse_program(graph);
-    return run({pass}, program, highest_opset);
+    return run({pass}, program, Registry(built_in_plugins(), {}, {}).last_opset());
   }
 
   /// A pass that leaves dead nodes is followed by `then`.

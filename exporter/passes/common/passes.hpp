@@ -11,6 +11,8 @@ namespace opweave::impl {
 
 namespace optimizer { struct State; }
 
+struct Lowered;
+
 struct PassContext {
   const Config& config;
   const Registry& registry;
@@ -20,6 +22,13 @@ struct PassContext {
   const Callbacks& callbacks;
   /// What the optimizer's passes keep from one to the next.
   std::shared_ptr<optimizer::State> optimizer;
+  /// For a pass on the ONNX graph that runs the packs' code: what the graph was lowered from, and what holds it.
+  const Program* program = nullptr;
+  Lowered* lowered = nullptr;
+  /// Null unless the target defers nodes.
+  Deferral* deferral = nullptr;
+  /// Whether to record why each pattern and rewrite was not used.
+  bool explains = false;
 };
 
 /// `run` returns false only if it has left the graph as it was. It throws ExportError to end the export.
@@ -28,12 +37,6 @@ struct Pass {
   std::string_view name;
   bool (*run)(Ir&, PassContext&);
 };
-
-/// Throws ExportError if the host wants the export to end.
-inline void check_cancelled(const Callbacks& callbacks) {
-  if (callbacks.cancelled && callbacks.cancelled())
-    throw ExportError(Diagnostic::cancelled, "the export was interrupted");
-}
 
 // On the PyTorch graph
 
@@ -62,6 +65,12 @@ bool merge_constants(Model& model, PassContext& cx);
 bool fold_constants(Model& model, PassContext& cx);
 /// Simplifies nodes, fuses neighbours and merges equal nodes, in one walk. It leaves dead nodes.
 bool canonicalize(Model& model, PassContext& cx);
+/// Offers each node to the packs' rewrites, and leaves dead nodes.
+bool apply_rewrites(Model& model, PassContext& cx);
+/// For verification: replaces each operator of a vendor's domain by its expansion, if it has one.
+bool expand_vendor_operators(Model& model, PassContext& cx);
+/// Whether that pass would offer the node to an expansion.
+bool is_vendor_operator(const Node& node, const Registry& registry);
 /// Rewrites what the profile's runtime would compute wrongly. Optimizing the model again would undo that.
 bool apply_workarounds(Model& model, PassContext& cx);
 /// Gives the inputs and outputs the config's names.
@@ -72,12 +81,14 @@ bool convert_to_float16(Model& model, PassContext& cx);
 bool convert_ports_to_int32(Model& model, PassContext& cx);
 /// Makes each output of a graph a value of its own that one of the graph's nodes computes, as ONNX requires.
 bool separate_outputs(Model& model, PassContext& cx);
-/// Adds the config's metadata, and drops the functions that no node calls.
+/// Adds the config's metadata and the packs' versions, and drops the functions that no node calls.
 bool add_metadata(Model& model, PassContext& cx);
 /// Rewrites the nodes that were made without the builder and that the profile denies, and takes the dtypes that are
 /// only for the interface out of the model's inside.
 bool legalize(Model& model, PassContext& cx);
 /// Refuses a model that breaks the opset or the profile, and warns of integers that the toolchain would cut short.
 bool check_legality(Model& model, PassContext& cx);
+/// Moves the operators of ONNX that packs declare into its domain.
+bool restore_standard_domain(Model& model, PassContext& cx);
 
 }  // namespace opweave::impl

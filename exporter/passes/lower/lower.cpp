@@ -228,17 +228,17 @@ class Lowering {
       for_each_source(result, [&](SourceId id) { needed = needed || live_[id]; });
     needed = needed || has_effects(node);
     if (!needed && (!options_.all_nodes || node.results.empty())) return;
-    if (options_.checkpoint) options_.checkpoint();
 
     const SourceNode* outer = std::exchange(dispatcher_.node, &node);
     const Origin* outer_origin = builder_.origin();
     const Builder::Mark mark = builder_.mark();
     const std::size_t outer_differences = std::exchange(differences_before_node_, differences_);
     DispatchResult dispatched;
+    std::vector<Attempt> patterns = node.unmatched;
     begin_origin(node);
     const std::size_t dispatch = lowered_.dispatches.size() - 1;
     try {
-      if (!lower_fused(node, dispatched) && !lower_plain(node, dispatched)) {
+      if (!lower_fused(node, dispatched, patterns) && !lower_plain(node, dispatched)) {
         refuse(node, dispatched);
         throw Blocked{};
       }
@@ -253,12 +253,27 @@ class Lowering {
     }
     credit_facts(node, mark.facts, needed);
     differences_before_node_ = outer_differences;
-    if (options_.record_dispatches) {
-      if (dispatched.selected != nullptr) lowered_.dispatches[dispatch].rule = describe_rule(*dispatched.selected);
-      lowered_.dispatches[dispatch].rules_tried = std::move(dispatched.rejected);
-    }
+    if (options_.record_dispatches) record(lowered_.dispatches[dispatch], node, std::move(patterns), dispatched);
     builder_.set_origin(outer_origin);
     dispatcher_.node = outer;
+  }
+
+  /// Lists the patterns, then the rules that were tried, then those that the selected one came before.
+  void record(Dispatch& dispatch, const SourceNode& node, std::vector<Attempt> patterns,
+              const DispatchResult& dispatched) {
+    std::vector<Attempt>& tried = dispatch.rules_tried = std::move(patterns);
+    tried.insert(tried.end(), dispatched.rejected.begin(), dispatched.rejected.end());
+    if (dispatched.selected == nullptr) return;
+    dispatch.rule = describe_rule(*dispatched.selected);
+    const Record* own = registry_.declared(node.op);
+    if (dispatched.ranking == nullptr && own == nullptr) return;
+    const Ranking& ranking =
+        dispatched.ranking != nullptr ? *dispatched.ranking : dispatcher_.ranking(*own, OPW_ENTRY_RULE);
+    auto next = std::ranges::find(ranking.rules, dispatched.selected);
+    for (next = next == ranking.rules.end() ? ranking.rules.begin() : next + 1; next != ranking.rules.end(); ++next)
+      tried.push_back({describe_rule(**next), Loss::outranked,
+                       dispatched.ranking != nullptr ? "an earlier rule took the node" : "a pattern took the node"});
+    tried.insert(tried.end(), ranking.excluded.begin(), ranking.excluded.end());
   }
 
   /// A node that is not needed still runs in PyTorch, but not in the model.
@@ -292,10 +307,24 @@ class Lowering {
     return result.has_value();
   }
 
-  bool lower_fused(const SourceNode& node, DispatchResult& dispatched) {
+  /// `unused` gets the patterns that matched in vain, if dispatches are recorded.
+  bool lower_fused(const SourceNode& node, DispatchResult& dispatched, std::vector<Attempt>& unused) {
     for (const Fusion& fusion : node.fusions) {
+      const auto pass_over = [&](Loss why, const auto&... words) {
+        if (options_.record_dispatches && fusion.pattern != nullptr)
+          unused.push_back({describe_rule(*fusion.pattern), why, cat("it matches, but ", words...)});
+      };
+      const int opset = builder_.target().opset();
       const Record* record = registry_.declared(fusion.call.op);
-      if (record == nullptr || dispatcher_.ranking(*record, OPW_ENTRY_RULE).rules.empty() || !holds(fusion)) continue;
+      if (record == nullptr || dispatcher_.ranking(*record, OPW_ENTRY_RULE).rules.empty() ||
+          (fusion.pattern != nullptr && !registry_.acts_at(*fusion.pattern->plugin, opset))) {
+        pass_over(Loss::opset, "no pack that is on has a rule for ", fusion.call.op, " at opset ", opset);
+        continue;
+      }
+      if (!holds(fusion)) {
+        pass_over(Loss::declined, "only at the sizes that the file records");
+        continue;
+      }
       SourceNode replacement = node;
       static_cast<Call&>(replacement) = fusion.call;
       for (const SourceId id : fusion.also_defines) {
@@ -311,6 +340,8 @@ class Lowering {
         dispatched.selected = fused.selected;
         return true;
       }
+      if (!fused.rejected.empty())
+        pass_over(fused.rejected.front().why, fusion.call.op, " is refused: ", fused.rejected.front().detail);
     }
     return false;
   }
@@ -390,8 +421,13 @@ std::unique_ptr<Lowered> lower(const Program& program, const Registry& registry,
   auto lowered = std::make_unique<Lowered>();
   lowered->model.symbols = program.symbols;
   lowered->model.opsets[""] = target.opset();
-  for (const Entry* domain : registry.all(OPW_ENTRY_DOMAIN))
-    lowered->model.opsets.try_emplace(domain->name, domain->since);
+  for (const Entry* domain : registry.all(OPW_ENTRY_DOMAIN)) {
+    if (domain->name != declared_standard_domain) lowered->model.opsets.try_emplace(domain->name, domain->since);
+  }
+  for (const Entry* entry : registry.all(OPW_ENTRY_IR_VERSION)) {
+    if (entry->since <= target.opset() && registry.acts_at(*entry->plugin, target.opset()))
+      lowered->model.least_ir_version = std::max(lowered->model.least_ir_version, entry->number);
+  }
   Lowering(program, registry, target, options, *lowered).run();
   return lowered;
 }

@@ -18,8 +18,6 @@ struct LowerOptions {
   bool analysis = false;
   /// Also lowers the nodes that no output needs.
   bool all_nodes = false;
-  /// Called before each node. It may throw ExportError to cancel.
-  std::function<void()> checkpoint;
 };
 
 /// Goes on after a refused node, to find all of them. Throws ExportError for a faulty pack.

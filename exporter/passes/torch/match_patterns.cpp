@@ -1,4 +1,6 @@
 // Asks the packs' patterns about each node. Lowering uses a match if a rule takes it.
+#include <algorithm>
+
 #include "core/plugins/context.hpp"
 #include "exporter/passes/common/passes.hpp"
 #include "support/text.hpp"
@@ -53,17 +55,34 @@ class Matching final : public opw_context {
     const Data parts = items_of(match);
     if (parts.size() < 2 || parts[0].kind != OPW_STRING)
       throw blame(pattern, "it did not return (operator, [arguments])");
-    Fusion found{{text_of(parts[0]), {}}, {}, read_};
+    Fusion found{{text_of(parts[0]), {}}, {}, read_, &pattern};
     const auto check = [&](SourceId id) {
       if (id >= producers_.size()) throw blame(pattern, "a handle is no source value");
     };
     for_each_source(match, check);
     for (const Datum& argument : items_of(parts[1])) found.call.arguments.push_back({{}, argument});
     if (parts.size() > 2) for_each_source(parts[2], [&](SourceId id) { found.also_defines.push_back(id); });
+    check_call(pattern, found.call);
     return found;
   }
 
  private:
+  /// The operator's pack may be off.
+  void check_call(const Entry& pattern, const Call& call) const {
+    const Record* record = registry_.find(call.op);
+    if (record == nullptr) record = registry_.declared(call.op);
+    const std::span<const Entry* const> entries =
+        record != nullptr ? std::span(record->entries) : std::span<const Entry* const>();
+    const auto declaration = std::ranges::find(entries, OPW_ENTRY_OPERATOR, &Entry::kind);
+    if (declaration == entries.end())
+      throw blame(pattern, cat("it gave a call of ", call.op, ", which no pack declares"));
+    try {
+      bind_arguments((*declaration)->schema(), call.arguments, arena);
+    } catch (const Decline& mismatch) {
+      throw blame(pattern, cat("its arguments do not fit ", call.op, ": ", mismatch.what()));
+    }
+  }
+
   const Registry& registry_;
   const std::vector<Producer>& producers_;
   std::vector<SourceId> read_;
@@ -89,15 +108,29 @@ bool match_patterns(Program& program, PassContext& pass) {
   for (Block& block : program.blocks) {
     for (SourceNode& node : block.nodes) {
       const Record* record = registry.declared(node.op);
-      if (node.adapter || registry.entry(record, OPW_ENTRY_PATTERN) == nullptr) continue;
+      if (node.adapter || record == nullptr ||
+          std::ranges::count(record->entries, OPW_ENTRY_PATTERN, &Entry::kind) == 0)
+        continue;
       const auto arguments = ordered_arguments(node, registry, *program.arena);
       for (const Entry* pattern : record->entries) {
-        if (!arguments || pattern->kind != OPW_ENTRY_PATTERN || !registry.is_on(*pattern->plugin)) continue;
-        Matching cx(program, node, registry, producers);
-        const std::optional<Datum> match = consult(cx, *pattern, *arguments);
-        if (!match || match->kind == OPW_NONE) continue;
-        node.fusions.push_back(cx.fusion(*pattern, *match));
-        matched = true;
+        if (!arguments || pattern->kind != OPW_ENTRY_PATTERN) continue;
+        try {
+          if (!registry.is_on(*pattern->plugin)) {
+            if (!pass.explains) continue;
+            throw Decline(Loss::switched_off, cat("the pack '", pattern->plugin->name, "' is found but off"));
+          }
+          Matching cx(program, node, registry, producers);
+          if (const Datum match = cx.run(*pattern, *arguments); match.kind != OPW_NONE) {
+            node.fusions.push_back(cx.fusion(*pattern, match));
+            matched = true;
+          } else if (pass.explains) {
+            throw Decline("it does not match");
+          }
+        } catch (const Decline& decline) {
+          if (pass.explains) node.unmatched.push_back({describe_rule(*pattern), decline.why(), decline.what()});
+        } catch (const PluginError& fault) {
+          throw blame(*pattern, fault.what());
+        }
       }
     }
   }

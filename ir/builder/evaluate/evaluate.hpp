@@ -12,4 +12,7 @@ namespace opweave::impl {
 std::vector<TensorPtr> evaluate(const Node& node, const std::vector<TensorPtr>& inputs,
                                 std::int64_t most_elements = unbounded);
 
+/// The only output of an elementwise operator or a reduction as a lazy tensor, however large. Null for other nodes.
+TensorPtr evaluate_lazily(const Node& node, const std::vector<TensorPtr>& inputs);
+
 }  // namespace opweave::impl

@@ -61,7 +61,7 @@ void infer_sizes(Node& node, Symbols& symbols) {
   for (Value* output : node.outputs) {
     if (output != nullptr) output->type.dims.reset();
   }
-  run_handler({node, symbols, highest_opset});
+  run_handler({node, symbols, newest_known_opset()});
   infer::propagate_sizes(node);
 }
 

@@ -22,7 +22,7 @@ target_link_libraries(torchscript_libtorch PRIVATE opweave::headers ${OPWEAVE_LI
 # Its time is spent in libtorch, so optimising it buys only compile time.
 target_compile_options(torchscript_libtorch PRIVATE -O0 -g0)
 set_target_properties(torchscript_libtorch PROPERTIES
-  PREFIX "" OUTPUT_NAME reader INSTALL_RPATH $ORIGIN/../..
+  PREFIX "" OUTPUT_NAME reader INSTALL_RPATH $ORIGIN
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR}/torchscript)
 install(TARGETS torchscript_libtorch LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR}/torchscript)
 add_dependencies(torchscript torchscript_libtorch)

@@ -12,9 +12,10 @@ list(POP_BACK newest library)
 set(OPWEAVE_ONNXRUNTIME_LIBRARY "${library}" CACHE STRING "The onnxruntime that --verify loads, where this file exists")
 
 find_package(Boost CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 opweave_add_builtin(onnxruntime_verifier)
 set_target_properties(onnxruntime_verifier PROPERTIES OUTPUT_NAME onnxruntime)
 target_include_directories(onnxruntime_verifier SYSTEM PRIVATE ${OPWEAVE_ONNXRUNTIME_INCLUDE_DIR})
 target_compile_definitions(onnxruntime_verifier PRIVATE
   BOOST_DLL_USE_STD_FS OPWEAVE_ONNXRUNTIME_LIBRARY="${OPWEAVE_ONNXRUNTIME_LIBRARY}")
-target_link_libraries(onnxruntime_verifier PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+target_link_libraries(onnxruntime_verifier PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -3,6 +3,8 @@
 
 #include <boost/dll/shared_library.hpp>
 #include <cstdlib>
+#include <cstring>
+#include <future>
 #include <map>
 #include <mutex>
 #include <opweave/pack.hpp>
@@ -55,9 +57,19 @@ const OrtApiBase* load_library() {
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
+/// Runs `work` on a thread of its own, and calls `stop` once the host wants the export to end.
+template <class Work, class Stop>
+OrtStatus* cancellable(Context& cx, Work work, Stop stop) {
+  std::future<OrtStatus*> status = std::async(std::launch::async, work);
+  while (status.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+    if (cx.about(OPW_ABOUT_CANCELLED).is(1)) stop();
+  }
+  return status.get();
+}
+
 class Session {
  public:
-  Session(const std::string& path, bool optimized) {
+  Session(Context& cx, const std::string& path, bool optimized, const Arg& libraries) {
     const OrtApiBase* base = load_library();
     name_ = std::string("onnxruntime ") + base->GetVersionString();
     api_ = base->GetApi(api_version);
@@ -71,11 +83,27 @@ class Session {
     // Sessions take turns with each other and with PyTorch, so an idle one must hold neither memory nor a processor.
     check(api_->DisableCpuMemArena(options.get()));
     check(api_->AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
-    session_ = make(api_->ReleaseSession, api_->CreateSession, environment_.get(), path.c_str(), options.get());
+    for (std::size_t i = 0; i < libraries.size(); ++i) {
+      void* never_unloaded = nullptr;
+      check(api_->RegisterCustomOpsLibrary(options.get(), std::string(libraries[i].as<std::string_view>()).c_str(),
+                                           &never_unloaded));
+    }
+    constexpr std::uint32_t with_cancelled_loading = 22;
+    const OrtApi* newer =
+        std::strtol(std::strchr(base->GetVersionString(), '.') + 1, nullptr, 10) >= with_cancelled_loading
+            ? base->GetApi(with_cancelled_loading)
+            : nullptr;
+    OrtSession* session = nullptr;
+    check(cancellable(
+        cx, [&] { return api_->CreateSession(environment_.get(), path.c_str(), options.get(), &session); },
+        [&] {
+          if (newer != nullptr) api_->ReleaseStatus(newer->SessionOptionsSetLoadCancellationFlag(options.get(), true));
+        }));
+    session_ = {session, api_->ReleaseSession};
   }
 
   /// `feeds` and the result are dicts of arrays, as OPW_ENTRY_VERIFIER describes.
-  [[nodiscard]] Arg run(const Arg& feeds) const {
+  [[nodiscard]] Arg run(Context& cx, const Arg& feeds) const {
     std::vector<std::string> input_names;
     std::vector<Owned<OrtValue>> inputs;
     for (std::size_t i = 0; i + 1 < feeds.size(); i += 2) {
@@ -87,8 +115,14 @@ class Session {
     raw_inputs.reserve(inputs.size());
     for (const auto& input : inputs) raw_inputs.push_back(input.get());
     std::vector<OrtValue*> raw_outputs(names.size());
-    check(api_->Run(session_.get(), nullptr, pointers_to(input_names).data(), raw_inputs.data(), inputs.size(),
-                    pointers_to(names).data(), names.size(), raw_outputs.data()));
+    const auto options = make(api_->ReleaseRunOptions, api_->CreateRunOptions);
+    check(cancellable(
+        cx,
+        [&] {
+          return api_->Run(session_.get(), options.get(), pointers_to(input_names).data(), raw_inputs.data(),
+                           inputs.size(), pointers_to(names).data(), names.size(), raw_outputs.data());
+        },
+        [&] { api_->ReleaseStatus(api_->RunOptionsSetTerminate(options.get())); }));
     std::vector<Owned<OrtValue>> outputs;
     outputs.reserve(names.size());
     for (OrtValue* output : raw_outputs) outputs.emplace_back(output, api_->ReleaseValue);
@@ -188,28 +222,30 @@ class Session {
 /// Those that are open, by the host's number for each.
 class Sessions {
  public:
-  Arg call(const std::string& path, const Arg& feeds, bool optimized, std::int64_t number) {
+  Arg call(Context& cx, const std::string& path, const Arg& feeds, bool optimized, std::int64_t number,
+           const Arg& options) {
     std::unique_lock lock(mutex_);
     if (feeds.is_none()) {
       open_.erase(number);
       return {};
     }
-    const Session& session = open_.try_emplace(number, path, optimized).first->second;
+    std::optional<Session>& session = open_[number];  // only this thread uses that number
     lock.unlock();
-    return session.run(feeds);
+    if (!session) session.emplace(cx, path, optimized, options.find("libraries"));
+    return session->run(cx, feeds);
   }
 
  private:
   std::mutex mutex_;
-  std::map<std::int64_t, Session> open_;
+  std::map<std::int64_t, std::optional<Session>> open_;
 };
 
 }  // namespace
 
 OPWEAVE_PACK(pack, "onnxruntime") {
-  pack.add(OPW_ENTRY_VERIFIER, "onnxruntime", {}, 2,
-           [sessions = std::make_shared<Sessions>()](Context&, std::string_view path, const Arg& feeds, bool optimized,
-                                                     std::int64_t number) {
-             return sessions->call(std::string(path), feeds, optimized, number);
+  pack.add(OPW_ENTRY_VERIFIER, "onnxruntime", {}, 3,
+           [sessions = std::make_shared<Sessions>()](Context& cx, std::string_view path, const Arg& feeds,
+                                                     bool optimized, std::int64_t number, const Arg& options) {
+             return sessions->call(cx, std::string(path), feeds, optimized, number, options);
            });
 }

@@ -9,7 +9,9 @@ namespace {
 
 template <class Fill>
 std::shared_ptr<const Plugin> plugin_of(const std::string& name, Fill fill) {
-  return describe_plugin(name, make_pack(name, fill).describe);
+  const std::shared_ptr<Plugin> plugin = describe_plugin(name, make_pack(name, fill).describe);
+  plugin->built_in = plugin->find(OPW_ENTRY_COVERS) != nullptr;
+  return plugin;
 }
 
 Callback emitting(const char* op) {
@@ -102,10 +104,7 @@ TEST_F(Dispatching, AResultOfTheWrongTypeIsThePacksFault) {
   EXPECT_THROW(std::ignore = lowered(9), ExportError);
 }
 
-TEST_F(Dispatching, TheCoverEndsAtItsFirstGap) {
-  EXPECT_EQ(Registry(found, {}, config).gap_in_cover(18), std::nullopt);
-  EXPECT_EQ(Registry(found, {}, config).gap_in_cover(20), 19);
-}
+TEST_F(Dispatching, TheCoverEndsAtItsFirstGap) { EXPECT_EQ(Registry(found, {}, config).last_opset(), 18); }
 
 }  // namespace
 }  // namespace opweave::impl

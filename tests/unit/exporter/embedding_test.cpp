@@ -1,10 +1,12 @@
 #include <gtest/gtest.h>
 #include <opweave/host.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <opweave/embed.hpp>
 #include <opweave/render.hpp>
+#include <set>
 
 namespace opweave {
 namespace {
@@ -101,6 +103,75 @@ TEST(Embedding, TheCInterfaceExportsLogsAndCancels) {
   EXPECT_EQ(opw_result_model(result, &length), nullptr);
   opw_result_destroy(result);
   opw_exporter_destroy(exporter);
+}
+
+/// The JSON of a result, which it destroys.
+std::string json_of(opw_result* result) {
+  std::string text = opw_result_json(result);
+  opw_result_destroy(result);
+  return text;
+}
+
+bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+TEST(Embedding, TheCInterfaceListsInspectsAndExplains) {
+  opw_exporter* exporter = opw_exporter_create("{opset: 11, deny: [Einsum]}");
+  const opw_request request{.size = sizeof(opw_request), .input_path = sample};
+  EXPECT_TRUE(has(json_of(opw_exporter_problems(exporter)), R"("ok": true)"));
+  EXPECT_TRUE(has(json_of(opw_exporter_packs(exporter)), R"("name": "opset9")"));
+  EXPECT_TRUE(has(json_of(opw_exporter_operators(exporter)), R"("name": "aten::relu")"));
+  EXPECT_TRUE(has(json_of(opw_inspect(exporter, &request)), R"("opsets")"));
+  EXPECT_TRUE(has(json_of(opw_explain(exporter, &request)), R"("dispatches")"));
+  opw_exporter_destroy(exporter);
+}
+
+TEST(Embedding, OptionsHoldForOneRequest) {
+  opw_exporter* exporter = opw_exporter_create("opset: 11");
+  opw_request request{.size = sizeof(opw_request), .input_path = sample, .options = "opset: 13"};
+  EXPECT_TRUE(has(json_of(opw_export(exporter, &request)), R"("opset": 13)"));
+  request.options = "opsett: 13";
+  EXPECT_TRUE(has(json_of(opw_export(exporter, &request)), "did you mean 'opset'"));
+  request.options = nullptr;
+  EXPECT_TRUE(has(json_of(opw_export(exporter, &request)), R"("opset": 11)"));
+  opw_exporter_destroy(exporter);
+}
+
+TEST(Embedding, ABadConfigIsToldAtOnce) {
+  for (const char* config : {"opsett: 11", "profile: nowhere", "packs: [nothing]", "pack_options: {a: {b: 1}}"}) {
+    opw_exporter* exporter = opw_exporter_create(config);
+    EXPECT_TRUE(has(json_of(opw_exporter_problems(exporter)), R"("ok": false)")) << config;
+    opw_exporter_destroy(exporter);
+  }
+}
+
+TEST(Embedding, LogLinesHaveALevel) {
+  std::set<LogLevel> levels;
+  const Callbacks callbacks{.log_with_level = [&](LogLevel level, std::string_view) { levels.insert(level); }};
+  std::vector<std::byte> model;
+  EXPECT_FALSE(make_exporter({.disable = {"aten::relu"}}).run(sample, &model, callbacks).ok());
+  EXPECT_TRUE(levels.contains(LogLevel::info));
+  EXPECT_TRUE(levels.contains(LogLevel::error));
+}
+
+TEST(Embedding, ARewriteOfTheHostFusesNodes) {
+  Exporter exporter = make_exporter({.runtime_checks = false});
+  ASSERT_FALSE(exporter.add(make_pack("mine", [](Pack& pack) {
+    pack.domain("my", 1).op("Rectified(T X) -> T where T: f32", shaped_like(0));
+    pack.rewrite("Relu", since(9), [](Context& cx, Value x) {
+      if (cx.producer(x).op != "Conv" || cx.uses(x).size() != 1) decline("it does not follow a convolution alone");
+      return cx.op("my::Rectified", {x});
+    });
+  })));
+  EXPECT_EQ(operators_of(exporter), "Conv my::Rectified ");
+}
+
+TEST(Embedding, OperatorsFollowTheProfile) {
+  const auto rules_of = [](const Config& config, std::string_view name) {
+    const std::vector<OperatorInfo> operators = make_exporter(config).operators();
+    return std::ranges::find(operators, name, &OperatorInfo::name)->rules.size();
+  };
+  EXPECT_GT(rules_of({.deny = {"Gemm"}}, "aten::mm"), 0U);
+  EXPECT_EQ(rules_of({.deny = {"Gemm", "MatMul"}}, "aten::mm"), 0U);
 }
 
 TEST(Embedding, AMistakeInTheConfigComesBackAsAResult) {

@@ -10,7 +10,7 @@ namespace {
 Profile from_pack(const std::string& yaml) {
   Config config;
   config.profile = "board";
-  return load_profile(config, {{"board", yaml}});
+  return load_profile(config, {.profiles = {{"board", {yaml}}}});
 }
 
 std::string complaint(const std::string& yaml) {

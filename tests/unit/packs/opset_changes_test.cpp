@@ -24,8 +24,10 @@ Changes classified(opw_entry_kind kind) {
 TEST(OpsetChanges, EachIsEitherHarmlessOrBlacklisted) {
   Changes harmless = classified(OPW_ENTRY_HARMLESS);
   Changes blacklisted = classified(OPW_ENTRY_BLACKLIST_ONNX);
+  const int last_opset =
+      load_plugin(std::filesystem::path(OPWEAVE_PLUGIN_DIR) / "opset18.so")->find(OPW_ENTRY_COVERS)->number;
   for (const auto& change : operator_versions()) {
-    if (change.second <= lowest_opset || change.second > highest_opset) continue;
+    if (change.second <= lowest_opset || change.second > last_opset) continue;
     EXPECT_EQ(harmless.erase(change) + blacklisted.erase(change), 1U) << change.first << " at " << change.second;
   }
   EXPECT_EQ(harmless, Changes()) << "these are no changes of ONNX's";

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "exporter/passes/onnx/optimize/optimizer.hpp"
+#include "support/cancellation.hpp"
 
 namespace opweave::impl::optimizer {
 namespace {
@@ -58,6 +59,7 @@ class Canonicalizer {
   }
 
   void visit(Node& node) {
+    poll_cancellation();
     update(node.inputs);
     if (node.is("If") && only_element(node.inputs[0])) return inline_branch(node);
     for_each_subgraph(node, [&](Graph& inner) { walk(inner); });

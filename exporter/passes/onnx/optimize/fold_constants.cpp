@@ -5,6 +5,7 @@
 
 #include "exporter/passes/onnx/optimize/optimizer.hpp"
 #include "ir/builder/evaluate/evaluate.hpp"
+#include "support/cancellation.hpp"
 
 namespace opweave::impl::optimizer {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::int64_t free_elements = 1 << 14;
 /// No larger tensor is held in memory.
 constexpr std::int64_t most_elements = 1 << 18;
 /// Reading a lazy tensor descends through all its steps.
-constexpr int most_steps = 16;
+constexpr int most_steps = 32;
 /// A nameless constant up to this size, such as a list of axes, does not tie its readers into one region.
 constexpr std::int64_t shared_bytes = 256;
 
@@ -109,7 +110,14 @@ class Folder {
     if (node.is("Cast") && !common.name.empty() && bytes_of(node.outputs[0]->type.dtype) > bytes_of(inputs[0]->dtype()))
       return;
     if (common.steps > most_steps) return;
-    const std::vector<TensorPtr> outputs = lazy ? evaluate(node, inputs) : computed(node, inputs);
+    poll_cancellation();
+    std::vector<TensorPtr> outputs = lazy ? evaluate(node, inputs) : computed(node, inputs);
+    if (!lazy && outputs.empty() && largest(inputs) > free_elements) {
+      // Each operand is computed anew for each node that reads it, so here the steps add up.
+      for (const Value* input : node.inputs) common.steps += result_of(input).steps;
+      if (++common.steps > most_steps) return;
+      if (TensorPtr result = evaluate_lazily(node, inputs)) outputs = {std::move(result)};
+    }
     if (outputs.size() != node.outputs.size()) return;
     for (std::size_t i = 0; i < outputs.size(); ++i)
       results_[node.outputs[i]] = {outputs[i], common.name, common.steps};

@@ -9,6 +9,7 @@
 #include "exporter/passes/torch/functionalize/control.hpp"
 #include "exporter/passes/torch/functionalize/type_inference.hpp"
 #include "ir/torch/format.hpp"
+#include "support/cancellation.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -178,6 +179,7 @@ class Functionalizer {
   }
 
   void visit(const SourceNode& written, const std::optional<Adapter>& adapter) {
+    poll_cancellation();
     SourceNode node = written;
     aliases_.set_cause(&written);
     try {

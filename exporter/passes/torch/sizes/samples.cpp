@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/cancellation.hpp"
+
 namespace opweave::impl {
 namespace {
 
@@ -33,6 +35,7 @@ std::set<Samples::Direction> Samples::directions_of(const Formula& formula) cons
 }
 
 Point Samples::point_at(const Direction& direction, std::int64_t size) const {
+  poll_cancellation();
   Point point;
   for (const InputSize& each : sizes_) point.set(each.own, each.example);
   for (const std::size_t changed : direction.first) point.set(sizes_[changed].own, size);

@@ -1,0 +1,2 @@
+opset: 27
+plugin_dirs: [build/packs]
