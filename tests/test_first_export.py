@@ -31,3 +31,13 @@ def test_the_example_config(tmp_path, out):
     (tmp_path / "export.yaml").write_text(*blocks("config.md", "yaml"))
     run("export", EXAMPLE, "-o", out, "--config", tmp_path / "export.yaml")
     assert onnx.load(out).graph.output[0].name == "scores" and (tmp_path / "export.sarif").exists()
+
+
+def test_the_printed_graphs_of_one_linear_layer(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{OPWEAVE.parent}:{os.environ['PATH']}")
+    (tmp_path / "model.py").write_text(*blocks("one-linear-layer.md", "python"))
+    commands = ["bash", "-ec", *blocks("one-linear-layer.md", "sh")]
+    printed = subprocess.run(commands, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    graphs = blocks("one-linear-layer.md", "text")
+    assert graphs
+    assert [graph for graph in graphs if graph not in printed] == []

@@ -30,16 +30,21 @@ Datum made_up_tensor(const Parameter& parameter, const Sample& sample, Builder& 
 Datum made_up_item(const Parameter& parameter, const Sample& sample, Builder& builder) {
   using enum Parameter::Kind;
   if (parameter.kind == tensor) return made_up_tensor(parameter, sample, builder);
-  if (parameter.kind == integer)
-    return int_datum(parameter.name.ends_with("padding")
-                         ? 0
-                         : (parameter.list && !parameter.name.starts_with("dim")
-                                ? 2
-                                : 1));  // NOLINT(readability-avoid-nested-conditional-operator)
+  if (parameter.kind == integer && parameter.name.ends_with("padding")) return int_datum(0);
+  if (parameter.kind == integer) return int_datum(parameter.list && !parameter.name.starts_with("dim") ? 2 : 1);
   if (parameter.kind == real) return float_datum(0.5);
   if (parameter.kind == scalar) return int_datum(3);
   if (parameter.kind == dtype) return dtype_datum(f32);
   return parameter.kind == truth ? bool_datum(false) : Datum{};
+}
+
+Datum made_up_argument(const Parameter& parameter, const Sample& sample, Builder& builder, Arena& arena) {
+  if (parameter.optional) return {};
+  if (!parameter.list) return made_up_item(parameter, sample, builder);
+  std::vector<Datum> items(parameter.length == 0 ? 2 : parameter.length);
+  if (parameter.name.starts_with("dim")) items.resize(1);
+  for (Datum& item : items) item = made_up_item(parameter, sample, builder);
+  return arena.list(items);
 }
 
 /// Why each rule was rejected, or none if one took the call.
@@ -54,14 +59,7 @@ std::optional<std::vector<Attempt>> try_call(const Record& record, const Sample&
   std::vector<Argument> arguments;
   for (const Parameter& parameter : registry.schema(record).parameters) {
     if (parameter.fallback) continue;
-    std::vector<Datum> items;
-    const bool is_one = !parameter.list || parameter.name.starts_with("dim");
-    for (std::size_t i = 0; !parameter.optional &&
-                            i < (is_one ? 1 : std::max<std::size_t>(parameter.length, parameter.length == 0 ? 2 : 1));
-         ++i)
-      items.push_back(made_up_item(parameter, sample, dispatcher.builder));
-    Datum value{};
-    if (!parameter.optional) value = parameter.list ? program.arena->list(items) : items.front();
+    const Datum value = made_up_argument(parameter, sample, dispatcher.builder, *program.arena);
     arguments.push_back({parameter.name, value});
   }
   DispatchResult dispatched;
@@ -90,7 +88,8 @@ ProfileProbe::ProfileProbe(const ExporterState& exporter) : exporter_(exporter) 
 
 std::vector<Attempt> ProfileProbe::denials_of(const Record& record) const {
   std::vector<Attempt> denials;
-  if (!with_profile_) return denials;
+  // Building blocks trust the rules that call them, and do not check their arguments.
+  if (!with_profile_ || record.name.starts_with("weave::")) return denials;
   const Registry& registry = exporter_.registry.value();
   for (const DType dtype : {f32, i64, boolean}) {
     for (const std::size_t rank : {2U, 4U, 3U, 1U, 5U}) {

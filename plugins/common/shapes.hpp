@@ -189,6 +189,7 @@ inline Value along(Context& cx, Value vector, std::int64_t axis, std::int64_t ra
 
 /// A tensor of `shape` that holds the sum of each element's coordinates times `strides`.
 inline Value strided_positions(Context& cx, const Sizes& shape, const Sizes& strides, SymInt offset = 0) {
+  if (strides.size() < shape.size()) decline("the indices have more dimensions than the tensor");
   Value positions = cx.tensor(offset, i64);
   for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis].is(1) || strides[axis].is(0)) continue;

@@ -147,9 +147,10 @@ class Reduced final : public Derived {
         double& total = totals[static_cast<std::size_t>(cursor.next())];
         if (extreme) {
           if (sign * x > sign * total || std::isnan(x)) total = x;
+        } else if (squares) {
+          total += x * x;
         } else {
-          total += squares ? x * x
-                           : (magnitudes ? std::abs(x) : x);  // NOLINT(readability-avoid-nested-conditional-operator)
+          total += magnitudes ? std::abs(x) : x;
         }
       }
     }
