@@ -19,7 +19,7 @@ struct TemplateFile {
   std::string_view text;
 };
 
-/// From the folder pack_template/, in whose names and texts NAME stands for the pack's name.
+/// From the folder pack_template/, where NAME in a path and <name> in a text stand for the pack's name.
 constexpr std::array template_files{
 #include "pack_template.inc"
 };
@@ -45,7 +45,7 @@ Status run_new_pack(const Invocation& invocation) {
     const fs::path path = folder / boost::replace_all_copy(std::string(file.path), "NAME", name);
     fs::create_directories(path.parent_path());
     std::ofstream out(path);
-    out << boost::replace_all_copy(std::string(file.text), "NAME", name) << std::flush;
+    out << boost::replace_all_copy(std::string(file.text), "<name>", name) << std::flush;
     if (!out) throw std::system_error(errno, std::generic_category(), cat("cannot write ", path.string()));
   }
   invocation.console.info(cat("wrote ", folder.string(), "; its README.md says how to build and test it"));

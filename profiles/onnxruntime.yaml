@@ -23,154 +23,154 @@ deny:
   - Attention Q=data-dependent: it fails on an empty tensor
   - Attention K=data-dependent: it fails on an empty tensor
   # The rest is written by scripts/onnxruntime_profile.py.
-  - Abs opset=13-26 T=bf16
+  - Abs opset=13- T=bf16
   - Acos opset=9-21 T=f64
-  - Acos opset=22-26 T=bf16,f64
+  - Acos opset=22- T=bf16,f64
   - Acosh opset=9-21 T=f64
-  - Acosh opset=22-26 T=bf16,f64
-  - Add opset=13-26 T=bf16
+  - Acosh opset=22- T=bf16,f64
+  - Add opset=13- T=bf16
   - AffineGrid T1=bf16
   - ArgMax opset=9-12 T=i16,u16,u32,u64
-  - ArgMax opset=13-26 T=i16,u16,u32,u64,bf16
+  - ArgMax opset=13- T=i16,u16,u32,u64,bf16
   - ArgMin opset=9-12 T=i16,u16,u32,u64
-  - ArgMin opset=13-26 T=i16,u16,u32,u64,bf16
+  - ArgMin opset=13- T=i16,u16,u32,u64,bf16
   - Asin opset=9-21 T=f64
-  - Asin opset=22-26 T=bf16,f64
+  - Asin opset=22- T=bf16,f64
   - Asinh opset=9-21 T=f64
-  - Asinh opset=22-26 T=bf16,f64
+  - Asinh opset=22- T=bf16,f64
   - Atan opset=9-21 T=f64
-  - Atan opset=22-26 T=bf16,f64
+  - Atan opset=22- T=bf16,f64
   - Atanh opset=9-21 T=f64
-  - Atanh opset=22-26 T=bf16,f64
+  - Atanh opset=22- T=bf16,f64
   - Attention T1=f16 T2!=f16
   - Attention T1=bf16
   - Attention T1=f32 T2!=f32
   - Attention T1=f64 T2!=f64
   - AveragePool opset=9-21 T=f64
-  - AveragePool opset=22-26 T=bf16,f64
+  - AveragePool opset=22- T=bf16,f64
   - BatchNormalization opset=14 T=f16,f32 U=bf16,f64
-  - BatchNormalization opset=14-26 T=bf16
+  - BatchNormalization opset=14- T=bf16
   - BatchNormalization opset=14 T=f64 U!=f64
-  - BatchNormalization opset=15-26 T=f16,f32 T2=bf16,f64
-  - BatchNormalization opset=15-26 T=f16,f32 T1=bf16,f64
-  - BatchNormalization opset=15-26 T=f64 T1!=f64
-  - BatchNormalization opset=15-26 T=f64 T2!=f64
-  - Bernoulli opset=22-26
+  - BatchNormalization opset=15- T=f16,f32 T2=bf16,f64
+  - BatchNormalization opset=15- T=f16,f32 T1=bf16,f64
+  - BatchNormalization opset=15- T=f64 T1!=f64
+  - BatchNormalization opset=15- T=f64 T2!=f64
+  - Bernoulli opset=22-
   - BitCast T1=bool,f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
   - BitCast T2=bool,f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
   - BitShift T=u16
-  - Ceil opset=13-26 T=bf16
+  - Ceil opset=13- T=bf16
   - CenterCropPad Tind=i32
   - CenterCropPad T=i16,u16,bf16
   - Clip opset=9-11 T=f64
   - Clip opset=12 T=i16,u16
-  - Clip opset=13-26 T=i16,u16,bf16
+  - Clip opset=13- T=i16,u16,bf16
   - Col2Im T!=f16,f32
   - Conv opset=9-21 T=f64
-  - Conv opset=22-26 T=bf16,f64
+  - Conv opset=22- T=bf16,f64
   - ConvTranspose opset=9-21 T=f64
-  - ConvTranspose opset=22-26 T=bf16,f64
+  - ConvTranspose opset=22- T=bf16,f64
   - Cos opset=9-21 T=f64
-  - Cos opset=22-26 T=bf16,f64
+  - Cos opset=22- T=bf16,f64
   - Cosh opset=9-21 T=f64
-  - Cosh opset=22-26 T=bf16,f64
+  - Cosh opset=22- T=bf16,f64
   - CumProd T=bf16
   - CumSum opset=11-13 T=u32,u64
-  - CumSum opset=14-26 T=u32,u64,bf16
+  - CumSum opset=14- T=u32,u64,bf16
   - DFT T1=bf16
-  - DeformConv opset=22-26 T=bf16
+  - DeformConv opset=22- T=bf16
   - DepthToSpace opset=9-10 T!=f16,f32,f64
-  - DepthToSpace opset=11-26 T!=u8,f16,f32,f64
-  - DequantizeLinear opset=19-26 T2=bf16
+  - DepthToSpace opset=11- T!=u8,f16,f32,f64
+  - DequantizeLinear opset=19- T2=bf16
   - Det opset=11-21 T=f64
-  - Det opset=22-26 T=bf16,f64
-  - Div opset=13-26 T=bf16
+  - Det opset=22- T=bf16,f64
+  - Div opset=13- T=bf16
   - Dropout opset=13-21 T=bf16
-  - Dropout opset=22-26 T1!=f16,f32,f64
-  - Dropout opset=22-26 T!=f16,f32,f64
+  - Dropout opset=22- T1!=f16,f32,f64
+  - Dropout opset=22- T!=f16,f32,f64
   - Einsum T!=i32,i64,f16,f32,f64
   - Elu opset=9-17,19-21 T=f64
-  - Elu opset=22-26 T=bf16,f64
-  - Equal opset=13-26 T=bf16
+  - Elu opset=22- T=bf16,f64
+  - Equal opset=13- T=bf16
   - Erf opset=9-12 T!=f16,f32
-  - Erf opset=13-26 T=bf16,f64
-  - Exp opset=13-26 T=bf16
-  - Expand opset=13-26 T=bf16
+  - Erf opset=13- T=bf16,f64
+  - Exp opset=13- T=bf16
+  - Expand opset=13- T=bf16
   - EyeLike opset=9-21 T1=bool,i8,i16,u8,u16,u32
   - EyeLike T1=i32,i64,u64,f32,f64 T2!=i32,i64,u64,f32,f64
   - EyeLike opset=9-21 T1=f16 T2=bool,i8,i16,u8,u16,u32
-  - EyeLike opset=22-26 T1!=i32,i64,u64,f16,f32,f64
-  - EyeLike opset=22-26 T1=f16 T2!=i32,i64,u64,f16,f32,f64
-  - Flatten opset=21-26 T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
-  - Floor opset=13-26 T=bf16
-  - GRU opset=22-26 T=bf16
+  - EyeLike opset=22- T1!=i32,i64,u64,f16,f32,f64
+  - EyeLike opset=22- T1=f16 T2!=i32,i64,u64,f16,f32,f64
+  - Flatten opset=21- T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
+  - Floor opset=13- T=bf16
+  - GRU opset=22- T=bf16
   - Gelu T=bf16,f64
   - Gemm T!=f16,f32,f64
   - GlobalAveragePool opset=9-21 T=f64
-  - GlobalAveragePool opset=22-26 T=bf16,f64
+  - GlobalAveragePool opset=22- T=bf16,f64
   - GlobalLpPool opset=9-21 T=f64
-  - GlobalLpPool opset=22-26
+  - GlobalLpPool opset=22-
   - GlobalMaxPool opset=9-21 T=f64
-  - GlobalMaxPool opset=22-26 T=bf16,f64
-  - Greater opset=13-26 T=bf16
-  - GreaterOrEqual opset=16-26 T=bf16
+  - GlobalMaxPool opset=22- T=bf16,f64
+  - Greater opset=13- T=bf16
+  - GreaterOrEqual opset=16- T=bf16
   - GridSample opset=16-19 T1!=f16,f32
   - GridSample opset=16-19 T2=f64
-  - GridSample opset=20-26 T1!=f16,f32,f64
+  - GridSample opset=20- T1!=f16,f32,f64
   - GridSample opset=20-21 T1=f16,f32 T2=f64
-  - GridSample opset=20-26 T1=f64 T2!=f64
-  - GridSample opset=22-26 T1=f16,f32 T2=bf16,f64
+  - GridSample opset=20- T1=f64 T2!=f64
+  - GridSample opset=22- T1=f16,f32 T2=bf16,f64
   - GroupNormalization T=bf16
   - HardSigmoid opset=9-17,19-21 T=f64
-  - HardSigmoid opset=22-26 T=bf16,f64
+  - HardSigmoid opset=22- T=bf16,f64
   - HardSwish opset=14-17,19-21 T=f64
-  - HardSwish opset=22-26 T=bf16,f64
+  - HardSwish opset=22- T=bf16,f64
   - Hardmax opset=9-12 T=f64
-  - Hardmax opset=13-26 T=bf16,f64
+  - Hardmax opset=13- T=bf16,f64
   - InstanceNormalization opset=9-21 T=f64
-  - InstanceNormalization opset=22-26 T=bf16,f64
+  - InstanceNormalization opset=22- T=bf16,f64
   - IsNaN opset=13-19 T1=bf16
   - LRN opset=9-12 T=f64
-  - LRN opset=13-26 T=bf16,f64
-  - LSTM opset=22-26 T=bf16
+  - LRN opset=13- T=bf16,f64
+  - LSTM opset=22- T=bf16
   - LayerNormalization T=bf16
   - LeakyRelu opset=9-15 T=f64
   - LeakyRelu opset=16-18 T=bf16
-  - LeakyRelu opset=19-26 T=bf16,f64
-  - Less opset=13-26 T=bf16
-  - LessOrEqual opset=16-26 T=bf16
-  - Log opset=13-26 T=bf16
-  - LogSoftmax opset=13-26 T=bf16
-  - LpNormalization opset=22-26 T=bf16
+  - LeakyRelu opset=19- T=bf16,f64
+  - Less opset=13- T=bf16
+  - LessOrEqual opset=16- T=bf16
+  - Log opset=13- T=bf16
+  - LogSoftmax opset=13- T=bf16
+  - LpNormalization opset=22- T=bf16
   - LpPool opset=9-21 T=f64
-  - LpPool opset=22-26 T=bf16,f64
-  - MatMul opset=13-26 T=bf16
+  - LpPool opset=22- T=bf16,f64
+  - MatMul opset=13- T=bf16
   - Max opset=12 T=i16,u16
-  - Max opset=13-26 T=i16,u16,bf16
-  - MaxPool opset=22-26 T=bf16
+  - Max opset=13- T=i16,u16,bf16
+  - MaxPool opset=22- T=bf16
   - MaxRoiPool opset=9-21 T=f64
-  - MaxRoiPool opset=22-26
+  - MaxRoiPool opset=22-
   - MaxUnpool opset=9-21 T1=f64
-  - MaxUnpool opset=22-26 T1=bf16,f64
+  - MaxUnpool opset=22- T1=bf16,f64
   - Mean opset=9-12 T=f64
-  - Mean opset=13-26 T=bf16,f64
+  - Mean opset=13- T=bf16,f64
   - MeanVarianceNormalization opset=9-10,13,18 T!=f32
   - MeanVarianceNormalization opset=11-12 T=f64
-  - MeanVarianceNormalization opset=14-17,19-26 T=bf16,f64
+  - MeanVarianceNormalization opset=14-17,19- T=bf16,f64
   - MelWeightMatrix T3=bf16
   - MelWeightMatrix T2=bf16,f64
   - Min opset=12 T=i16,u16
-  - Min opset=13-26 T=i16,u16,bf16
+  - Min opset=13- T=i16,u16,bf16
   - Mish opset=19-21 T=f64
-  - Mish opset=22-26 T=bf16,f64
-  - Mod opset=13-26 T=bf16
-  - Mul opset=13-26 T=bf16
+  - Mish opset=22- T=bf16,f64
+  - Mod opset=13- T=bf16
+  - Mul opset=13- T=bf16
   - Multinomial opset=9-21 T1=f64
-  - Multinomial opset=22-26
-  - Neg opset=13-26 T=bf16
-  - NegativeLogLikelihoodLoss opset=22-26 T=bf16
+  - Multinomial opset=22-
+  - Neg opset=13- T=bf16
+  - NegativeLogLikelihoodLoss opset=22- T=bf16
   - NonZero opset=9-12 T=i8,i16,u16,u32,u64,f64
-  - NonZero opset=13-26 T!=bool,i32,i64,u8,f16,f32
+  - NonZero opset=13- T!=bool,i32,i64,u8,f16,f32
   - OneHot T1!=i32,i64,f16,f32
   - OneHot T1=i32 T2!=i32,f16,f32
   - OneHot T1=i32 T3!=f16,f32
@@ -181,109 +181,109 @@ deny:
   - OneHot T1=f16,f32 T2!=i64,f16,f32
   - OneHot T1=f16,f32 T2=i64 T3!=i64
   - OneHot T1=f16,f32 T2=f16,f32 T3!=f16,f32
-  - PRelu opset=9-15,19-26 T!=f16,f32
+  - PRelu opset=9-15,19- T!=f16,f32
   - PRelu opset=16-18 T=u32,u64,bf16
   - Pad opset=11-12 T=i16,u16
   - Pad opset=13-20 T=i16,u16,bf16
-  - Pad opset=21-26 T=i16,u16,bf16,f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
-  - Pow opset=12-26 T1!=i32,i64,f16,f32,f64
-  - Pow opset=13-26 T=bf16
+  - Pad opset=21- T=i16,u16,bf16,f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
+  - Pow opset=12- T1!=i32,i64,f16,f32,f64
+  - Pow opset=13- T=bf16
   - QLinearConv T1=i8 T3=u8
   - QLinearConv T1=i8 T2=u8
   - QLinearConv T1=u8 T3=i8
   - QLinearMatMul opset=10-20 T1=i8 T3=u8
   - QLinearMatMul opset=10-20 T1=i8 T2=u8
   - QLinearMatMul opset=10-20 T1=u8 T3=i8
-  - QLinearMatMul opset=21-26 T1=i8 T3!=i8
-  - QLinearMatMul opset=21-26 T1=i8 T2!=i8
-  - QLinearMatMul opset=21-26 T1=u8 T3!=u8
-  - QLinearMatMul opset=21-26 T1=u8 T2!=i8,u8
-  - QLinearMatMul opset=21-26 T1!=i8,u8
-  - QLinearMatMul opset=21-26 TS=bf16
+  - QLinearMatMul opset=21- T1=i8 T3!=i8
+  - QLinearMatMul opset=21- T1=i8 T2!=i8
+  - QLinearMatMul opset=21- T1=u8 T3!=u8
+  - QLinearMatMul opset=21- T1=u8 T2!=i8,u8
+  - QLinearMatMul opset=21- T1!=i8,u8
+  - QLinearMatMul opset=21- TS=bf16
   - QuantizeLinear opset=10-18 T1=i32
-  - QuantizeLinear opset=19-26 T1=i32,bf16
-  - QuantizeLinear opset=23-26 T2=i32,bf16
+  - QuantizeLinear opset=19- T1=i32,bf16
+  - QuantizeLinear opset=23- T2=i32,bf16
   - RMSNormalization T=f16 V!=f16
   - RMSNormalization T=bf16
   - RMSNormalization T=f32 V!=f32
   - RMSNormalization T=f64 V!=f64
   - RNN opset=9-21 T=f64
-  - RNN opset=22-26 T=bf16,f64
+  - RNN opset=22- T=bf16,f64
   - RandomNormal opset=9-21 T=f16
-  - RandomNormal opset=22-26
+  - RandomNormal opset=22-
   - RandomNormalLike opset=9-21 T1!=f16 T2=f16
-  - RandomNormalLike opset=22-26
+  - RandomNormalLike opset=22-
   - RandomUniform opset=9-21 T=f16
-  - RandomUniform opset=22-26
+  - RandomUniform opset=22-
   - RandomUniformLike opset=9-21 T1!=f16 T2=f16
-  - RandomUniformLike opset=22-26
-  - Reciprocal opset=13-26 T=bf16
+  - RandomUniformLike opset=22-
+  - Reciprocal opset=13- T=bf16
   - ReduceL1 opset=9-12 T=u32,u64
-  - ReduceL1 opset=13-26 T=u32,u64,bf16
+  - ReduceL1 opset=13- T=u32,u64,bf16
   - ReduceL2 opset=9-12 T=u32,u64
-  - ReduceL2 opset=13-26 T=u32,u64,bf16
+  - ReduceL2 opset=13- T=u32,u64,bf16
   - ReduceLogSum opset=9-12 T=u32,u64
-  - ReduceLogSum opset=13-26 T=u32,u64,bf16
+  - ReduceLogSum opset=13- T=u32,u64,bf16
   - ReduceLogSumExp opset=9-12 T=u32,u64
-  - ReduceLogSumExp opset=13-17,19-26 T=u32,u64,bf16
+  - ReduceLogSumExp opset=13-17,19- T=u32,u64,bf16
   - ReduceMax opset=9-12 T=u32,u64
-  - ReduceMax opset=13-26 T=u32,u64,bf16
+  - ReduceMax opset=13- T=u32,u64,bf16
   - ReduceMean opset=9-12 T=u32,u64
-  - ReduceMean opset=13-26 T=u32,u64,bf16
+  - ReduceMean opset=13- T=u32,u64,bf16
   - ReduceMin opset=9-12 T=u32,u64
-  - ReduceMin opset=13-26 T=u32,u64,bf16
+  - ReduceMin opset=13- T=u32,u64,bf16
   - ReduceProd opset=9-12 T=u32,u64
-  - ReduceProd opset=13-26 T=u32,u64,bf16
+  - ReduceProd opset=13- T=u32,u64,bf16
   - ReduceSum opset=9-12 T=u32,u64
-  - ReduceSum opset=13-26 T=u32,u64,bf16
+  - ReduceSum opset=13- T=u32,u64,bf16
   - ReduceSumSquare opset=9-12 T=u32,u64
-  - ReduceSumSquare opset=13-26 T=u32,u64,bf16
+  - ReduceSumSquare opset=13- T=u32,u64,bf16
   - Relu opset=13 T=bf16
-  - Relu opset=14-17,19-26 T=i16,i64,bf16
+  - Relu opset=14-17,19- T=i16,i64,bf16
   - Relu opset=18 T=i16,bf16
   - Reshape opset=19-20 T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
   - Resize opset=10 T!=i8,i32,u8,f16,f32
-  - Resize opset=11-26 T1!=i8,i32,u8,f16,f32
-  - RoiAlign opset=22-26
+  - Resize opset=11- T1!=i8,i32,u8,f16,f32
+  - RoiAlign opset=22-
   - RotaryEmbedding T=bf16
-  - Round opset=22-26 T=bf16
+  - Round opset=22- T=bf16
   - STFT T1=bf16
   - Selu opset=9-17,19-21 T=f64
-  - Selu opset=22-26 T=bf16,f64
+  - Selu opset=22- T=bf16,f64
   - Shape opset=19-20 T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
-  - Sigmoid opset=13-26 T=bf16
-  - Sin opset=22-26 T=bf16
+  - Sigmoid opset=13- T=bf16
+  - Sin opset=22- T=bf16
   - Sinh opset=9-21 T=f64
-  - Sinh opset=22-26 T=bf16,f64
+  - Sinh opset=22- T=bf16,f64
   - Size opset=13-18 T=bf16
-  - Size opset=19-26 T=bf16,f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
-  - Softmax opset=13-26 T=bf16
-  - SoftmaxCrossEntropyLoss opset=13-26 T=bf16
+  - Size opset=19- T=bf16,f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
+  - Softmax opset=13- T=bf16
+  - SoftmaxCrossEntropyLoss opset=13- T=bf16
   - Softplus opset=9-17,19-21 T=f64
-  - Softplus opset=22-26 T=bf16,f64
+  - Softplus opset=22- T=bf16,f64
   - Softsign opset=9-17,19-21 T=f64
-  - Softsign opset=22-26 T=bf16,f64
+  - Softsign opset=22- T=bf16,f64
   - SpaceToDepth T!=f16,f32,f64
   - SplitToSequence opset=11-23 T=i8,i16,u8,u16,u32,u64
-  - SplitToSequence opset=24-26 T!=bool,i32,i64,f16,f32,f64
-  - Sqrt opset=13-26 T=bf16
-  - Squeeze opset=21-26 T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
-  - Sub opset=13-26 T=bf16
-  - Sum opset=13-26 T=bf16
+  - SplitToSequence opset=24- T!=bool,i32,i64,f16,f32,f64
+  - Sqrt opset=13- T=bf16
+  - Squeeze opset=21- T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
+  - Sub opset=13- T=bf16
+  - Sum opset=13- T=bf16
   - Swish opset=24 T=bf16
-  - Swish opset=25-26
+  - Swish opset=25-
   - Tan opset=9-21 T=f64
-  - Tan opset=22-26 T=bf16,f64
-  - Tanh opset=13-26 T=bf16
+  - Tan opset=22- T=bf16,f64
+  - Tanh opset=13- T=bf16
   - TensorScatter T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
   - ThresholdedRelu opset=10-17,19-21 T=f64
-  - ThresholdedRelu opset=22-26 T=bf16,f64
-  - Tile opset=13-26 T=bf16
+  - ThresholdedRelu opset=22- T=bf16,f64
+  - Tile opset=13- T=bf16
   - TopK opset=11-23 T=u16,u32,u64
-  - TopK opset=24-26 T=u16,u32,u64,bf16
+  - TopK opset=24- T=u16,u32,u64,bf16
   - Trilu T!=bool,i64,f16,f32,f64
   - Unique T!=i8,i64,f16,f32,f64
-  - Unsqueeze opset=21-26 T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
+  - Unsqueeze opset=21- T=f8e4m3fn,f8e4m3fnuz,f8e5m2,f8e5m2fnuz
   - Upsample T!=i8,i32,u8,f16,f32
   - Where opset=9-15 T=bool,i8,i16,u16,u32,u64
-  - Where opset=16-26 T!=i32,i64,u8,f16,f32,f64
+  - Where opset=16- T!=i32,i64,u8,f16,f32,f64

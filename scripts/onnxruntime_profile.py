@@ -202,7 +202,9 @@ def lines_for(op: str, versions: list[OpSchema], kernels: list[runtime.opkernel.
 
 def spans(numbers: list[int]) -> str:
     runs = [[n for _, n in run] for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    # What the newest opset lacks is taken to be missing from later ones too.
+    ends = ["-" if run[-1] == OPSETS[-1] else f"-{run[-1]}" * (len(run) > 1) for run in runs]
+    return ",".join(f"{run[0]}{end}" for run, end in zip(runs, ends, strict=True))
 
 
 def generate() -> str:

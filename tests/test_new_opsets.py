@@ -42,7 +42,8 @@ def test_models(opset, rectify, tmp_path, out):
             node.op_type = "Relu" if node.op_type == "Rectify" else node.op_type
         model.opset_import[0].version = 26
         onnx.save(model, out)
-        assert judge(out, program.with_suffix(".npz"), 26).kind == "pass"
+        verdict = judge(out, program.with_suffix(".npz"), 26)
+        assert verdict.kind == "pass", verdict.detail
     assert written & {"Relu", "Rectify"} == {{27: "Relu", 28: "Rectify"}[opset]}
 
 

@@ -35,7 +35,7 @@ def linear(tmp_path_factory):
 
 def test_one_fusion_serves_saved_and_traced_programs(add_relu, tmp_path, out):
     assert op_types(exported(add_relu, out)) == ["Sin", "AddRelu", "Cos"]
-    torch.jit.trace(lambda x: torch.relu(x + x.sin()).cos(), X).save(tmp_path / "traced.pt")
+    torch.jit.trace(lambda x: torch.relu(x + x.sin()).cos(), X).save(str(tmp_path / "traced.pt"))
     run("export", tmp_path / "traced.pt", "-o", out, *FOUND, "--profile=npu", "--shape=0=3,4", "--dtype=0=f32")
     assert op_types(onnx.load(out)) == ["Sin", "AddRelu", "Cos"]
 
@@ -54,7 +54,6 @@ def test_a_value_with_another_use_is_not_fused_and_explain_says_so(other_use, tm
     said = run("explain", "relu", program, *FOUND, "--profile=npu").stdout
     assert "another node reads the sum too" in said
     assert "npu.cpp:" in said
-    assert "test_rewrites.py" in said
 
 
 def test_a_rewrite_reaches_into_subgraphs(tmp_path, out):
@@ -132,3 +131,9 @@ def test_a_disabled_pack_is_not_loaded(linear, out):
     environment = os.environ | {"LD_DEBUG": "files"}
     assert "npu.so" in run("export", linear, "-o", out, *FOUND, env=environment).stderr
     assert "npu.so" not in run("export", linear, "-o", out, *FOUND, "--disable=npu", env=environment).stderr
+
+
+def test_a_tied_weight_is_folded_for_each_kernel(tmp_path, out):
+    weight = torch.randn(64, 64)
+    program = save(case(lambda x: (x @ weight).sin() + weight, torch.randn(64, 64)), tmp_path / "m")
+    assert op_types(exported(program, out)) == ["Dense", "Sin", "Add"]

@@ -10,7 +10,7 @@ find_package(opweave REQUIRED HINTS ${opweave_prefix})
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 opweave_add_pack(acme_pack ${sources})
-set_target_properties(acme_pack PROPERTIES OUTPUT_acme acme)
+set_target_properties(acme_pack PROPERTIES OUTPUT_NAME acme)
 target_compile_definitions(acme_pack PRIVATE PACK_VERSION="${PROJECT_VERSION}")
 # The pack then loads beside any C++ runtime, whichever compiler built it.
 target_link_options(acme_pack PRIVATE -static-libstdc++)

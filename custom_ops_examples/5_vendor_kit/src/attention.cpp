@@ -21,10 +21,16 @@ Sizes batched(Sizes batch, Value x) {
   return batch;
 }
 
-/// Goes back through multiplications by a number, which it gathers in `scale`, and through reshapes.
-Value unscaled(Context& cx, Value x, double& scale) {
+Value before_reshapes(Context& cx, Value x) {
   const OnnxNode node = cx.producer(x);
-  if (node.op == "Reshape") return unscaled(cx, node.inputs[0], scale);
+  const bool reshapes = node.op == "Reshape" || node.op == "Squeeze" || node.op == "Unsqueeze";
+  return reshapes ? before_reshapes(cx, node.inputs[0]) : x;
+}
+
+/// Goes back through multiplications by a number, which it gathers in `scale`, and through reshapes.
+Value unscaled(Context& cx, Value reshaped, double& scale) {
+  const Value x = before_reshapes(cx, reshaped);
+  const OnnxNode node = cx.producer(x);
   const std::optional<double> factor = node.op == "Mul" || node.op == "Div" ? node.inputs[1].number() : std::nullopt;
   if (!factor) return x;
   scale *= node.op == "Mul" ? *factor : 1 / *factor;
@@ -33,8 +39,10 @@ Value unscaled(Context& cx, Value x, double& scale) {
 
 /// Whether `flags` tells which rows of `scores` hold anything but -inf, as a decomposed program computes that.
 bool marks_unmasked_rows(Context& cx, Value flags, Value scores) {
-  const Value any = operand_of(cx, flags, "Cast");
-  const Value unmasked = operand_of(cx, operand_of(cx, any, "ReduceMax"), "Cast");
+  // `any` is a maximum or, where the rows may be empty, a sum.
+  const Value sum = operand_of(cx, flags, "Greater", 0);
+  const Value any = sum ? sum : operand_of(cx, flags, "Cast");
+  const Value unmasked = operand_of(cx, operand_of(cx, any, sum ? "ReduceSum" : "ReduceMax"), "Cast");
   if (!operand_of(cx, operand_of(cx, unmasked, "Not"), "Equal", -infinity).same_as(scores)) return false;
   Sizes rows = scores.shape();
   rows.back() = 1;
@@ -43,8 +51,7 @@ bool marks_unmasked_rows(Context& cx, Value flags, Value scores) {
 
 Value attention(Context& cx, Value weights, Value value) {
   // A decomposed program merges the batch and the heads for each MatMul, and zeroes the rows that are all masked.
-  const Value split = operand_of(cx, weights, "Reshape");
-  const OnnxNode guard = cx.producer(split ? split : weights);
+  const OnnxNode guard = cx.producer(before_reshapes(cx, weights));
   const bool guarded = guard.op == "Where" && guard.inputs[2].number() == 0;
   const OnnxNode softmax = guarded ? cx.producer(guard.inputs[1]) : guard;
   if (softmax.op != "Softmax") decline("its left side is no softmax");

@@ -36,8 +36,15 @@ std::int64_t largest(const std::vector<TensorPtr>& tensors) {
 
 class Folder {
  public:
-  Folder(Model& model, Constants& constants, FoldingBudget& budget)
-      : model_(model), constants_(constants), budget_(budget), uses_(model) {}
+  Folder(Model& model, Constants& constants, FoldingBudget& budget, const Registry& registry)
+      : model_(model), constants_(constants), budget_(budget), uses_(model) {
+    for (const Entry* domain : registry.all(OPW_ENTRY_DOMAIN)) {
+      if (domain->plugin->built_in || domain->name == declared_standard_domain) continue;
+      for_each_node(model.main(), [&](const Node& node) {
+        if (node.domain == domain->name) vendors_operands_.insert(node.inputs.begin(), node.inputs.end());
+      });
+    }
+  }
 
   bool run() {
     for_each_node(model_.main(), [&](const Node& node) { visit(node); });
@@ -173,6 +180,9 @@ class Folder {
       made.insert(node->outputs.begin(), node->outputs.end());
     }
     reads.erase(nullptr);
+    // An accelerator's compiler needs its kernels' weights as constants, even if one is then stored twice.
+    const bool is_for_vendor = std::ranges::any_of(
+        made, [&](const Value* value) { return value != nullptr && vendors_operands_.contains(value); });
     std::int64_t growth = 0;
     bool shares_weight = false;
     // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): the order changes no sum
@@ -180,7 +190,7 @@ class Folder {
       if (made.contains(value)) continue;
       const Result operand = result_of(value);
       const bool weight = operand.is_weight();
-      if (weight && count < uses_.of(value)) return false;
+      if (weight && count < uses_.of(value) && !is_for_vendor) return false;
       shares_weight = shares_weight || (weight && count > 1);
       if (count == uses_.of(value)) growth -= operand.data->byte_count();
     }
@@ -188,8 +198,9 @@ class Folder {
     for (const Value* value : made) {
       if (uses_.of(value) > reads[value]) growth += results_.at(value).data->byte_count();
     }
-    if (growth > (shares_weight ? 0 : std::max(free_bytes, budget_.bytes))) return false;
-    if (growth > free_bytes) budget_.bytes -= growth;
+    std::int64_t& budget = is_for_vendor ? budget_.vendor_bytes : budget_.bytes;
+    if (growth > (shares_weight && !is_for_vendor ? 0 : std::max(free_bytes, budget))) return false;
+    if (growth > free_bytes) budget -= growth;
     folded_.merge(made);
     return true;
   }
@@ -200,6 +211,7 @@ class Folder {
   const Uses uses_;
   std::unordered_map<const Value*, Result> results_;
   std::unordered_set<const Value*> folded_;
+  std::unordered_set<const Value*> vendors_operands_;
   /// The evaluated nodes in order, and their regions as disjoint sets.
   std::vector<const Node*> nodes_;
   std::vector<std::size_t> parents_;
@@ -212,7 +224,7 @@ FoldingBudget folding_budget(Model& model) {
   for_each_use(model.main(), [&](const Value* value) {
     if (value->is_constant() && seen.insert(value).second) bytes += value->data->byte_count();
   });
-  return {.bytes = bytes / 100, .elements = std::int64_t{1} << 23};
+  return {.bytes = bytes / 100, .elements = std::int64_t{1} << 23, .vendor_bytes = (2 * bytes) + (1 << 20)};
 }
 
 }  // namespace
@@ -223,7 +235,7 @@ namespace opweave::impl {
 bool fold_constants(Model& model, PassContext& cx) {
   optimizer::State& state = optimizer::state_of(model, cx);
   if (!state.budget) state.budget = optimizer::folding_budget(model);
-  return optimizer::Folder(model, state.constants, *state.budget).run();
+  return optimizer::Folder(model, state.constants, *state.budget, cx.registry).run();
 }
 
 }  // namespace opweave::impl

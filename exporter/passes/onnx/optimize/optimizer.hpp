@@ -52,8 +52,9 @@ class Constants {
 
 /// What folding may still spend.
 struct FoldingBudget {
-  std::int64_t bytes;     ///< by which the file grows
-  std::int64_t elements;  ///< that are computed in memory
+  std::int64_t bytes;         ///< by which the file grows
+  std::int64_t elements;      ///< that are computed in memory
+  std::int64_t vendor_bytes;  ///< by which it grows for the operands of vendors' operators
 };
 struct State {
   Constants constants;
