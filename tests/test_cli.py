@@ -185,7 +185,7 @@ def test_ops_depends_on_the_opset():
 
 @pytest.mark.parametrize("spelling", ["aten::relu", "relu", "aten.relu", "torch.ops.aten.relu.default"])
 def test_explain(spelling):
-    flags = ("--plugin-dir", pack("other_opset10"), "--plugin-dir", pack("wrong_relu"))
+    flags = ("--plugin-dir", pack("other_opset10"), "--pack", "opset10", "--plugin-dir", pack("wrong_relu"))
     lines = run("explain", spelling, "--opset", 10, *flags).stdout.splitlines()
     assert lines == [
         "aten::relu(Tensor self) -> Tensor",

@@ -78,7 +78,7 @@ def test_a_refused_export(sarif, unsupported):
 
 
 def test_a_blacklisted_export(sarif, activations):
-    flags = ("--opset", 10, "--plugin-dir", pack("other_opset10"))
+    flags = ("--opset", 10, "--plugin-dir", pack("other_opset10"), "--pack", "opset10")
     (result,) = sarif(activations["sigmoid"], *flags, status=1)["results"]
     assert result["ruleId"] == "OW008" and result["properties"]["rules_tried"][0]["why"] == "blacklist"
 

@@ -90,7 +90,7 @@ def test_a_profile_in_a_file(tmp_path, out):
     [
         ("fixed_shapes: true", (), 1, "--shape x="),
         ("max_rank: 3", (), 1, "ranks up to 3"),
-        ("allow: [Conv, Relu]", ("--shape", "x=1,2,4,4"), 1, "board has no BatchNormalization"),
+        ("allow: [Conv]", ("--shape", "x=1,2,4,4"), 1, "board has no Relu"),
         ("allow: [Conv, Relu, BatchNormalization]", (), 1, "this target cannot check that"),
         ("opsets: 10-11", ("--opset", 13), 2, "allows opsets 10 to 11"),
         ("{opsets: 18, max_ir: 7}", (), 2, "impossible"),

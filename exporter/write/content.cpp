@@ -10,6 +10,7 @@
 
 #include "ir/tensors/lazy.hpp"
 #include "ir/tensors/storage.hpp"
+#include "support/cancellation.hpp"
 
 namespace opweave::impl {
 namespace {
@@ -89,7 +90,7 @@ class Copy {
     std::vector<std::thread> helpers;
     helpers.reserve(threads);
     try {
-      while (helpers.size() + 1 < threads) helpers.emplace_back([this] { work(false); });
+      while (helpers.size() + 1 < threads) helpers.emplace_back([this] { help(); });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same work
     }
     work(true);
@@ -98,6 +99,12 @@ class Copy {
   }
 
  private:
+  /// One chunk may take long, so a helper stops within it once another thread has failed or was cancelled.
+  void help() {
+    const CancellationScope scope([this] { return failed_.load(); });
+    work(false);
+  }
+
   void work(bool reports) {
     try {
       Scratch scratch;
@@ -110,6 +117,7 @@ class Copy {
       next_ = chunks_.size();
       const std::scoped_lock lock(mutex_);
       if (!failure_) failure_ = std::current_exception();
+      failed_ = true;
     }
   }
 
@@ -137,6 +145,7 @@ class Copy {
   std::unordered_map<const Storage*, std::atomic<std::size_t>> reads_left_;
   std::atomic<std::size_t> next_ = 0;
   std::atomic<std::uint64_t> written_ = 0;
+  std::atomic<bool> failed_ = false;
   std::mutex mutex_;
   std::exception_ptr failure_;
 };

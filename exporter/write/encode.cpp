@@ -2,6 +2,7 @@
 
 #include "exporter/write/wire.hpp"
 #include "ir/onnx/ir_version.hpp"
+#include "support/cancellation.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -151,6 +152,7 @@ class Encoder {
   }
 
   [[nodiscard]] Message node(const PlannedNode& planned) const {
+    poll_cancellation();
     const Node& node = *planned.node;
     Message out;
     add_names(out, NodeField::input, node.inputs);

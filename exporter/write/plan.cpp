@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/cancellation.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
 
@@ -117,6 +118,7 @@ void Plan::name_graph(const Graph& graph, const std::string& name) {
 }
 
 void Plan::name_node(PlannedNode& planned) {
+  poll_cancellation();
   const Node& node = *planned.node;
   const bool in_module = node.origin != nullptr && !node.origin->module_path.empty();
   const std::string usual = in_module ? cat(node.origin->module_path, '/', node.op) : node.op;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/cancellation.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
 
@@ -68,6 +69,7 @@ void Storage::verify() const {
 }
 
 void Storage::fetch(std::uint64_t offset, std::span<std::byte> out) const {
+  poll_cancellation();
   if (callback_ == nullptr) {
     input_->read(offset_ + offset, out);
   } else if (const char* problem = callback_(data_.get(), offset, out.data(), out.size())) {

@@ -1,5 +1,7 @@
 #include "ir/torch/verify.hpp"
 
+#include <algorithm>
+
 #include "support/errors.hpp"
 #include "support/text.hpp"
 
@@ -15,6 +17,8 @@ class ProgramVerifier {
     std::vector<SourceId> defined;
     for (const ProgramInput& input : program_.inputs) define(input.value, defined);
     nodes(program_.blocks.front(), defined);
+    // --cut may name a value within a block such as torch.no_grad(), which `functionalize` then inlines.
+    std::ranges::replace(states_, State::gone, State::visible);
     for (const ProgramOutput& output : program_.outputs) use(output.value);
     for (const Update& update : program_.updates) use(update.value);
   }

@@ -6,11 +6,13 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 find_package(Boost CONFIG REQUIRED COMPONENTS json)
 find_package(libzip CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 find_package(zlib-ng CONFIG REQUIRED)
 
 set(root ${PROJECT_SOURCE_DIR}/../..)
 set(patterns
-  core/plugins/api core/plugins/context core/plugins/plugin core/plugins/registry core/plugins/schema
+  core/plugins/api core/plugins/composition core/plugins/context core/plugins/options core/plugins/plugin
+  core/plugins/registry core/plugins/schema support/cancellation
   exporter/read/* exporter/verify/npz ir/sizes/* ir/tensors/* ir/torch/datum ir/torch/program ir/torch/verify
   plugins/common/zip/* plugins/readers/pt2/* support/os/descriptor support/os/scratch support/text)
 list(TRANSFORM patterns REPLACE "(.+)" "${root}/\\1.cpp")
@@ -22,7 +24,7 @@ target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(fuzzer PRIVATE -O1 -gline-tables-only ${sanitizers})
 target_link_options(fuzzer PRIVATE ${sanitizers})
-target_link_libraries(fuzzer PRIVATE Boost::json libzip::zip zlib-ng::zlib)
+target_link_libraries(fuzzer PRIVATE Boost::json libzip::zip yaml-cpp::yaml-cpp zlib-ng::zlib)
 foreach(target IN ITEMS archive graph pickle size schema npz)
   file(CREATE_LINK fuzzer ${PROJECT_BINARY_DIR}/${target} SYMBOLIC)
 endforeach()

@@ -226,12 +226,12 @@ void add_to(Pack& pack) {
   }
   pack.op("aten::poisson(Tensor self, Generator? generator=None) -> Tensor").rule(since(9), poisson);
   pack.op("aten::_standard_gamma(Tensor self, Generator? generator=None) -> Tensor").rule(since(9), standard_gamma);
-  declare(pack, "normal_(Tensor(a!) self, float mean=0., float std=1.", "Tensor(a!)")
+  declare(pack, "aten::normal_(Tensor(a!) self, float mean=0., float std=1.", "Tensor(a!)")
       .twin(writes_self_with("aten::normal_functional"));
   // aten::bernoulli.p lacks the in-place form's default.
   pack.op("weave::bernoulli(Tensor self, float p=0.5, *, Generator? generator=None) -> Tensor")
       .rule(since(9), bernoulli_mask);
-  declare(pack, "bernoulli_.float(Tensor(a!) self, float p=0.5", "Tensor(a!)")
+  declare(pack, "aten::bernoulli_.float(Tensor(a!) self, float p=0.5", "Tensor(a!)")
       .twin(writes_self_with("weave::bernoulli"));
 }
 
