@@ -1,6 +1,7 @@
 #include "arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 namespace opweave::cli {
 namespace {
@@ -40,7 +41,10 @@ Arguments parse_arguments(int argc, const char* const* argv, const Syntax& progr
   std::vector<Options> options;
   options.reserve(commands.size());
   for (const Syntax& command : commands) {
-    options.push_back(declare(*app.add_subcommand(command.name, command.summary), command.flags));
+    // Declaring the flags of every command would be a noticeable part of a small export.
+    const bool is_named = std::find(argv, argv + argc, command.name) != argv + argc;
+    CLI::App& own = *app.add_subcommand(command.name, command.summary);
+    options.push_back(is_named ? declare(own, command.flags) : Options());
   }
 
   Arguments arguments;

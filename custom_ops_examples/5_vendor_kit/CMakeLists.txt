@@ -2,9 +2,12 @@ cmake_minimum_required(VERSION 3.25)
 project(acme_opweave VERSION 0.1.0 LANGUAGES CXX)
 
 # opweave's Python package has the headers inside, and says where. Any other installation is found from the PATH.
-find_program(OPWEAVE_COMMAND opweave)
+get_filename_component(beside_python "${Python_EXECUTABLE}" DIRECTORY)
+find_program(OPWEAVE_COMMAND opweave HINTS ${beside_python})
 if(OPWEAVE_COMMAND)
-  execute_process(COMMAND ${OPWEAVE_COMMAND} --prefix OUTPUT_VARIABLE opweave_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
+  # pip hides the installed packages from a build, by way of these variables.
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE ${OPWEAVE_COMMAND} --prefix
+    OUTPUT_VARIABLE opweave_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
 find_package(opweave REQUIRED HINTS ${opweave_prefix})
 
