@@ -84,7 +84,8 @@ function(opweave_bundle_privately)
     execute_process(COMMAND ${arg_PATCHELF} --set-rpath ${search_path} ${file} COMMAND_ERROR_IS_FATAL ANY)
   endfunction()
 
-  string(SHA1 digest "${state}")
+  file(SHA1 ${CMAKE_CURRENT_FUNCTION_LIST_FILE} script)
+  string(SHA1 digest "${state}${script}")
   set(cache ${arg_CACHE}/${digest})
   file(LOCK ${arg_CACHE}.lock GUARD FUNCTION)
   if(NOT EXISTS ${cache}/complete)
@@ -98,6 +99,9 @@ function(opweave_bundle_privately)
       file(COPY_FILE ${real} ${copy})
       file(CHMOD ${copy} PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
       patch(${copy} $ORIGIN --set-soname opweave-${name})
+      if(name MATCHES "^libstdc[+][+]")  # for the command's plugins: see below
+        file(COPY_FILE ${real} ${cache}/libraries/${name})
+      endif()
     endforeach()
     file(TOUCH ${cache}/complete)
   endif()
@@ -116,4 +120,8 @@ function(opweave_bundle_privately)
     file(RELATIVE_PATH name ${build} ${binary})
     patch($ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${name} "$ORIGIN/${to_lib}:$ORIGIN/./${to_lib}/opweave/libraries")
   endforeach()
+  # A process has one libstdc++.so.6, and the system's may be too old for onnxruntime or libtorch. The loader searches a
+  # program's RPATH, unlike its RUNPATH, for what its plugins need too, so a pack gets ours.
+  execute_process(COMMAND ${arg_PATCHELF} --force-rpath --set-rpath "$ORIGIN/../lib:$ORIGIN/../lib/opweave/libraries"
+    $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/opweave COMMAND_ERROR_IS_FATAL ANY)
 endfunction()

@@ -64,6 +64,9 @@ def test_a_pack_from_the_system_compiler(installation, out, tmp_path):
     subprocess.run([*command, "-o", tmp_path / "other.so"], check=True, env={"PATH": os.defpath})
     flags = "--plugin-dir", tmp_path, "--pack", "other", "--runtime-checks=false"
     assert op_types(check(sample("conv_bn"), out, *flags)) == ["Conv", "Clip"]
+    # The pack is the first to ask for libstdc++, and onnxruntime may need a newer one than the system's.
+    command = [installation / "bin/opweave", "export", sample("conv_bn"), "-o", out, *flags, "--verify"]
+    subprocess.run(command, check=True, env={"PATH": os.defpath})
 
 
 @pytest.mark.parametrize(
