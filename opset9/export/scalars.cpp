@@ -128,6 +128,21 @@ void add_python_operators(Pack& pack) {
   };
   unary("torch::sym_int", "a", truncate);
   unary("math::trunc", "x", truncate);
+  const auto rounding = [truncate](const char* op) {
+    return [truncate, op](Context& cx, const Scalar& x) {
+      return truncate(cx, is_whole(x) ? x : cx.to_number(cx.call(op, {real(cx, x)})));
+    };
+  };
+  unary("math::floor", "x", rounding("aten::floor"));
+  unary("math::ceil", "x", rounding("aten::ceil"));
+  pack.op("builtins::round(Scalar number, int? ndigits=None) -> Scalar")
+      .rule(since(9), [rounding](Context& cx, const Scalar& x, const Arg& digits) {
+        if (!digits.is_none()) decline("rounds only to a whole number");
+        return rounding("aten::round")(cx, x);
+      });
+  unary("_operator::abs", "a", [](Context& cx, const Scalar& a) {
+    return cx.call<Scalar>("torch::sym_max", {a, cx.call<Scalar>("_operator::neg", {a})});
+  });
   pack.op("torch::sym_ite(Scalar b, Scalar t, Scalar f) -> Scalar").rule(since(9), if_else);
 }
 

@@ -133,7 +133,10 @@ Scalar contains(Context& cx, const Args& items, const Arg& wanted) {
   return found;
 }
 
-bool is(Context& /*cx*/, const Arg& a, const Arg& b) {
+bool is(Context& cx, const Arg& a, const Arg& b) {
+  // One value of the program is one object. Two may be as well, and one ONNX value may stand for two objects.
+  const Arg written = cx.about(OPW_ABOUT_ARGUMENTS);
+  if (a.kind() == OPW_TENSOR && !written.is_none() && written[1].same_as(written[3])) return true;
   if (!a.is_none() && !b.is_none() && (a.kind() != OPW_BOOL || b.kind() != OPW_BOOL))
     decline("compares only with None, True and False");
   return a.same_as(b);
@@ -178,6 +181,7 @@ void add_comparisons_of_anything(Pack& pack) {
   pack.op("aten::format(str self, ...) -> str").rule(since(9), format);
   pack.op("aten::add.str(str a, str b) -> str")
       .rule(since(9), [](Context&, const std::string& a, const std::string& b) { return a + b; });
+  pack.op("aten::len.str(str s) -> int").rule(since(9), [](Context&, std::string_view text) { return text.size(); });
   pack.op("aten::sum.int(int[] self) -> int").rule(since(9), folding("_operator::add", 0));
   pack.op("aten::any.bool(bool[] self) -> bool").rule(since(9), folding("aten::__or__.bool", false));
   pack.op("aten::all.bool(bool[] self) -> bool").rule(since(9), folding("aten::__and__.bool", true));

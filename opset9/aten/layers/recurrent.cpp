@@ -1,4 +1,5 @@
 // Recurrent layers and their cells.
+#include "opset9/formulas/packing.hpp"
 #include "plugins/common/layers.hpp"
 
 namespace opweave::opset9::recurrent_rules {
@@ -84,9 +85,9 @@ Value stacked(Context& cx, const Kind& kind, const std::vector<Weights>& directi
   return weave::concat(cx, all, 0);
 }
 
-// A part of `first` that is left out stands for zeros.
-Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions,
-                    bool batch_first) {
+// A part of `first` that is left out stands for zeros, and without `lengths` each sequence has all steps.
+Layer layer_by_node(Context& cx, const Kind& kind, Value lengths, Value x, const State& first,
+                    const std::vector<Weights>& directions, bool batch_first) {
   if (directions[0].projection) decline("LSTM has no projections");
   if (x.dtype() == f64) decline("onnxruntime registers float64 kernels that fail when they run");
   const auto all = [&](Value Weights::* member) { return stacked(cx, kind, directions, member); };
@@ -95,12 +96,12 @@ Layer layer_by_node(Context& cx, const Kind& kind, Value x, const State& first, 
                          : Value();
   const SymInt width = directions[0].hidden.size(1);
   const SymInt count = std::ssize(directions);
-  const Args results =
-      cx.ops(kind.op, 1 + first.size(), joined(Values{x, all(&Weights::input), all(&Weights::hidden), bias, {}}, first),
-             {{"hidden_size", *width},
-              {"direction", count.is(2) ? "bidirectional" : "forward"},
-              {"activations", kind.activation != nullptr ? Arg(Args(directions.size(), kind.activation)) : Arg()},
-              {"linear_before_reset", kind.linear_before_reset ? Arg(1) : Arg()}});
+  const Args results = cx.ops(
+      kind.op, 1 + first.size(), joined(Values{x, all(&Weights::input), all(&Weights::hidden), bias, lengths}, first),
+      {{"hidden_size", *width},
+       {"direction", count.is(2) ? "bidirectional" : "forward"},
+       {"activations", kind.activation != nullptr ? Arg(Args(directions.size(), kind.activation)) : Arg()},
+       {"linear_before_reset", kind.linear_before_reset ? Arg(1) : Arg()}});
   const Value outputs = cx.assume_shape(results[0].as<Value>(), {x.size(0), count, x.size(1), width});
   const std::int64_t time_axis = batch_first ? 1 : 0;
   const Sizes shape{x.size(time_axis), x.size(1 - time_axis), width * count};
@@ -118,23 +119,25 @@ Type type_of(Value x, std::int64_t first_axis) {
   return {OPW_TENSOR, x.dtype(), Args(shape.begin(), shape.end())};
 }
 
-Layer direction_by_scan(Context& cx, Step step, Value x, const State& first, const Weights& weights, bool backwards) {
+// A state stays as it is at the steps that `mask`, [time, batch, 1], leaves out.
+Layer direction_by_scan(Context& cx, Step step, Value mask, Value x, const State& first, const Weights& weights,
+                        bool backwards) {
   const Value from_input = linear(cx, x, weights.input, weights.input_bias);
   std::vector<Type> types;
   for (const Value& part : first) types.push_back(type_of(part, 0));
-  types.push_back(type_of(from_input, 1));
+  const Values scanned = mask ? Values{from_input, mask} : Values{from_input};
+  for (const Value& series : scanned) types.push_back(type_of(series, 1));
   const Arg body = cx.graph(types, [&](const Args& inputs) {
-    auto state = Arg(inputs).as<State>();
-    const Value now = state.back();
-    state.pop_back();
-    state = step(cx, now, state, weights);
+    const auto given = Arg(inputs).as<Values>();
+    State state = step(cx, given[first.size()], {given.begin(), given.begin() + std::ssize(first)}, weights);
+    for (std::size_t i = 0; mask && i < state.size(); ++i) state[i] = where(given.back(), state[i], given[i]);
     return joined(state, {state[0]});
   });
   const Ints direction{backwards ? 1 : 0};
-  const Args results = cx.ops("Scan", first.size() + 1, joined(first, {from_input}),
+  const Args results = cx.ops("Scan", first.size() + 1, joined(first, scanned),
                               {{"body", body},
-                               {"num_scan_inputs", 1},
-                               {"scan_input_directions", direction},
+                               {"num_scan_inputs", std::ssize(scanned)},
+                               {"scan_input_directions", Ints(scanned.size(), direction[0])},
                                {"scan_output_directions", direction}});
   Layer layer{cx.assume_shape(results.back().as<Value>(), joined({x.size(0)}, first[0].shape()))};
   for (std::size_t i = 0; i < first.size(); ++i) {
@@ -153,14 +156,14 @@ State concatenated(Context& cx, const std::vector<State>& states) {
   return all;
 }
 
-Layer layer_by_scan(Context& cx, const Kind& kind, Value x, const State& first, const std::vector<Weights>& directions,
-                    bool batch_first) {
+Layer layer_by_scan(Context& cx, const Kind& kind, Value mask, Value x, const State& first,
+                    const std::vector<Weights>& directions, bool batch_first) {
   Values outputs;
   std::vector<State> lasts;
   for (std::size_t i = 0; i < directions.size(); ++i) {
     State own;
     for (const Value& part : first) own.push_back(pick(cx, part, 0, cx.tensor(i)));
-    const Layer half = direction_by_scan(cx, kind.step, x, own, directions[i], i == 1);
+    const Layer half = direction_by_scan(cx, kind.step, mask, x, own, directions[i], i == 1);
     outputs.push_back(half.outputs);
     lasts.push_back(half.last);
   }
@@ -230,8 +233,8 @@ Callback layers_rule(const Kind& kind) {
                 double dropout, bool train, bool bidirectional, bool batch_first) {
     const std::int64_t ways = bidirectional ? 2 : 1;
     const Stack stack{unpack(parameters, depth * ways, has_biases), ways, train ? dropout : 0, batch_first};
-    const auto by_node = [&](const auto&... layer) { return layer_by_node(cx, kind, layer...); };
-    const auto by_scan = [&](const auto&... layer) { return layer_by_scan(cx, kind, layer...); };
+    const auto by_node = [&](const auto&... layer) { return layer_by_node(cx, kind, {}, layer...); };
+    const auto by_scan = [&](const auto&... layer) { return layer_by_scan(cx, kind, {}, layer...); };
     const bool pads = kind.aborts_if_empty && x.size(batch_first ? 0 : 1).lowest() <= 0 &&
                       cx.about(OPW_ABOUT_WORKAROUND, "empty-recurrent").as<bool>();
     const State first = state_of(given);
@@ -240,6 +243,27 @@ Callback layers_rule(const Kind& kind) {
           return pads ? with_padded_batch(cx, stack, x, first, by_node) : through_layers(cx, stack, x, first, by_node);
         },
         [&] { return through_layers(cx, stack, x, first, by_scan); }));
+  };
+}
+
+Callback packed_rule(const Kind& kind) {
+  return [kind](Context& cx, Value data, Value batch_sizes, const Arg& given, const Values& parameters, bool has_biases,
+                std::int64_t depth, double dropout, bool train, bool bidirectional) {
+    const std::int64_t ways = bidirectional ? 2 : 1;
+    const Stack stack{unpack(parameters, depth * ways, has_biases), ways, train ? dropout : 0, false};
+    const State first = state_of(given);
+    const Packing packing = Packing::of_batch_sizes(cx, batch_sizes, first.at(0).size(1));
+    const Value x = packing.unpack(data);
+    const auto by_node = [&](const auto&... layer) {
+      return layer_by_node(cx, kind, cx.cast(packing.lengths(), i32), layer...);
+    };
+    const auto by_scan = [&](const auto&... layer) {
+      return layer_by_scan(cx, kind, weave::unsqueeze(cx, packing.mask(), {2}), layer...);
+    };
+    Values results = cx.either([&] { return through_layers(cx, stack, x, first, by_node); },
+                               [&] { return through_layers(cx, stack, x, first, by_scan); });
+    results[0] = packing.pack(results[0]);
+    return tuple_of(results);
   };
 }
 
@@ -259,6 +283,10 @@ void add_kind(Pack& pack, const std::string& name, const std::string& cell, cons
           "bool batch_first) -> " +
           (has_cell ? "(Tensor, Tensor, Tensor)" : "(Tensor, Tensor)"))
       .rule(since(9), layers_rule(kind));
+  pack.op(name + ".data(Tensor data, Tensor batch_sizes, " + (has_cell ? "Tensor[]" : "Tensor") +
+          " hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> " +
+          (has_cell ? "(Tensor, Tensor, Tensor)" : "(Tensor, Tensor)"))
+      .rule(since(9), packed_rule(kind));
   pack.op(cell + start + "Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> " +
           (has_cell ? "(Tensor, Tensor)" : "Tensor"))
       .rule(since(9), cell_rule(kind.step));
