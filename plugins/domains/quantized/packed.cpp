@@ -8,7 +8,7 @@ namespace opweave::quantized {
 namespace {
 
 /// Where the reader puts the parts of a packed weight.
-enum Part : std::uint8_t { integers, scales, zero_points, bias, stride, padding, dilation, groups };
+enum Part : std::uint8_t { integers, scales, zero_points, bias, stride, padding, dilation, groups, output_padding };
 
 Value on_grid(Context& cx, Value x, const Arg& scale, const Arg& zero_point, DType dtype = u8) {
   const Grid grid = uniform_grid(cx, scale, zero_point);
@@ -37,8 +37,84 @@ Value convolve(Context& cx, Value x, const Arg& packed) {
   return lifted ? weave::squeeze(cx, y, {2}) : y;
 }
 
+Value convolve_transposed(Context& cx, Value x, const Arg& packed) {
+  const Value weight = weight_of(cx, packed);
+  if (!packed[scales].is_literal()) decline("needs one scale for the whole weight");
+  const bool lifted = x.rank() + 1 == weight.rank();
+  const Value y = cx.call(weight.rank() == 4 ? "aten::conv_transpose2d.input" : "aten::conv_transpose3d.input",
+                          {lifted ? weave::unsqueeze(cx, x, {2}) : x, weight, packed[bias], packed[stride],
+                           packed[padding], packed[output_padding], packed[groups], packed[dilation]});
+  return lifted ? weave::squeeze(cx, y, {2}) : y;
+}
+
+/// `x` on the grid that spans its own values, with 7 bits if the range is reduced.
+Value on_own_grid(Context& cx, Value x, bool reduce_range) {
+  const Levels levels{u8, 0, reduce_range ? 127 : 255};
+  const auto [scale, zero_point] = cx.call<std::pair<Value, Value>>(
+      "quantized_decomposed::choose_qparams.tensor",
+      {x, levels.lowest, levels.highest, static_cast<double>(std::numeric_limits<float>::min()), u8});
+  const Grid grid = uniform_grid(cx, scale, zero_point);
+  return dequantize(cx, quantize(cx, x, grid, Levels::of(u8)), grid);
+}
+
+constexpr const char* classes = "__torch__.torch.classes.quantized.";
+
+/// Declares an operator whose last two arguments are its result's grid. `compute` gets all of them.
+void add_rounded(Pack& pack, const std::string& head, Value (*compute)(Context&, const Args&), bool relu = false) {
+  pack.op(head + ", float output_scale, int output_zero_point) -> Tensor")
+      .rule(since(9), [compute, relu](Context& cx, const AllArguments& all) {
+        const Args& given = all.items;
+        return finish(cx, compute(cx, given), relu, given[given.size() - 2], given.back());
+      });
+}
+
+Value batch_norm(Context& cx, const Args& a) {
+  return cx.call("aten::batch_norm", {a[0], a[1], a[2], a[3], a[4], false, 0.0, a[5], false});
+}
+
+void add_functions(Pack& pack) {
+  add_rounded(pack, "quantized::hardswish(Tensor input",
+              [](Context& cx, const Args& a) { return cx.call("aten::hardswish", {a[0]}); });
+  add_rounded(pack, "quantized::sigmoid(Tensor qx",
+              [](Context& cx, const Args& a) { return cx.call("aten::sigmoid", {a[0]}); });
+  add_rounded(pack, "quantized::softmax(Tensor qx, int dim",
+              [](Context& cx, const Args& a) { return cx.call("aten::softmax.int", {a[0], a[1]}); });
+  add_rounded(pack, "quantized::leaky_relu(Tensor qx, Scalar negative_slope, bool inplace",
+              [](Context& cx, const Args& a) { return cx.call("aten::leaky_relu", {a[0], a[1]}); });
+  const std::string affine = "Tensor? weight, Tensor? bias, float eps";
+  add_rounded(pack, "quantized::layer_norm(Tensor input, int[] normalized_shape, " + affine,
+              [](Context& cx, const Args& a) { return cx.call("aten::layer_norm", {a[0], a[1], a[2], a[3], a[4]}); });
+  add_rounded(pack, "quantized::group_norm(Tensor input, int num_groups, " + affine,
+              [](Context& cx, const Args& a) { return cx.call("aten::group_norm", {a[0], a[1], a[2], a[3], a[4]}); });
+  add_rounded(pack, "quantized::instance_norm(Tensor input, " + affine, [](Context& cx, const Args& a) {
+    return cx.call("aten::instance_norm", {a[0], a[1], a[2], Arg(), Arg(), true, 0.0, a[3], false});
+  });
+  const auto transposed = [&](const std::string& name, const std::string& type) {
+    add_rounded(pack, name + "(Tensor qx, " + classes + type + "PackedParamsBase packed_weight",
+                [](Context& cx, const Args& a) { return convolve_transposed(cx, a[0].as<Value>(), a[1]); });
+  };
+  transposed("quantized::conv_transpose1d", "Conv2d");
+  transposed("quantized::conv_transpose2d", "Conv2d");
+  transposed("quantized::conv_transpose3d", "Conv3d");
+  pack.op("quantized::elu(Tensor self, float output_scale, int output_zero_point, Scalar alpha=1, Scalar scale=1, "
+          "Scalar input_scale=1) -> Tensor")
+      .rule(since(9), [](Context& cx, const AllArguments& all) {
+        const Args& a = all.items;
+        if (!a[4].is(1) || !a[5].is(1)) decline("takes no scales but 1");
+        return on_grid(cx, cx.call("aten::elu", {a[0], a[3]}), a[1], a[2]);
+      });
+  pack.op("quantized::relu6(Tensor qx, bool inplace=False) -> Tensor")
+      .rule(since(9), [](Context& cx, Value x, bool inplace) {
+        if (inplace) decline("does not write in place; use torch.nn.ReLU6");
+        return weave::clip(cx, x, 0, 6);  // the reader rounds it to the grid of `x`
+      });
+  pack.op("quantized::matmul(Tensor qa, Tensor qb, float scale, int zero_point) -> Tensor qc")
+      .rule(since(9), [](Context& cx, Value a, Value b, const Arg& scale, const Arg& zero_point) {
+        return on_grid(cx, cx.call("aten::matmul", {a, b}), scale, zero_point);
+      });
+}
+
 void add_layers(Pack& pack, bool relu) {
-  const std::string classes = "__torch__.torch.classes.quantized.";
   const auto convolution = [&](const std::string& name, const std::string& type) {
     pack.op(name + "(Tensor qx, " + classes + type +
             "PackedParamsBase packed_weight, float output_scale, int output_zero_point) -> Tensor")
@@ -60,6 +136,31 @@ void add_layers(Pack& pack, bool relu) {
       .rule(since(9), [relu](Context& cx, Value a, Value b, const Arg& scale, const Arg& zero_point) {
         return finish(cx, a + b, relu, scale, zero_point);
       });
+  pack.op(std::string(relu ? "quantized::mul_relu" : "quantized::mul") +
+          "(Tensor qa, Tensor qb, float scale, int zero_point) -> Tensor qc")
+      .rule(since(9), [relu](Context& cx, Value a, Value b, const Arg& scale, const Arg& zero_point) {
+        return finish(cx, a * b, relu, scale, zero_point);
+      });
+  pack.op(std::string(relu ? "quantized::cat_relu" : "quantized::cat") +
+          "(Tensor[] qx, int dim, float? scale, int? zero_point) -> Tensor")
+      .rule(since(9),
+            [relu](Context& cx, const Values& parts, std::int64_t axis, const Arg& scale, const Arg& zero_point) {
+              if (scale.is_none() || zero_point.is_none()) decline("needs the scale and the zero point of its result");
+              return finish(cx, cx.call("aten::cat", {parts, axis}), relu, scale, zero_point);
+            });
+  for (const char* name : {relu ? "quantized::batch_norm2d_relu" : "quantized::batch_norm2d",
+                           relu ? "quantized::batch_norm3d_relu" : "quantized::batch_norm3d"}) {
+    add_rounded(pack,
+                std::string(name) + "(Tensor qx, Tensor? weight, Tensor? bias, Tensor mean, Tensor var, float eps",
+                batch_norm, relu);
+  }
+  pack.op(std::string(relu ? "quantized::linear_relu_dynamic" : "quantized::linear_dynamic") + "(Tensor X, " + classes +
+          "LinearPackedParamsBase W_prepack, bool reduce_range=False) -> Tensor Y")
+      .rule(since(9), [relu](Context& cx, Value x, const Arg& packed, bool reduce_range) {
+        const Value weight = weight_of(cx, packed);
+        const Value y = cx.call("aten::linear", {on_own_grid(cx, x, reduce_range), weight, packed[bias]});
+        return relu ? cx.call("aten::relu", {y}) : y;
+      });
 }
 
 }  // namespace
@@ -68,6 +169,19 @@ void add_packed(Pack& pack) {
   for (const bool relu : {false, true}) add_layers(pack, relu);
   pack.op("aten::quantize_per_tensor(Tensor self, float scale, int zero_point, ScalarType dtype) -> Tensor")
       .rule(since(9), on_grid);
+  pack.op("aten::quantize_per_tensor.tensor_qparams(Tensor self, Tensor scale, Tensor zero_point, ScalarType dtype) -> "
+          "Tensor")
+      .rule(since(9), on_grid);
+  pack.op("aten::_make_per_tensor_quantized_tensor(Tensor self, float scale, int zero_point) -> Tensor")
+      .rule(since(9), [](Context& cx, Value levels, const Arg& scale, const Arg& zero_point) {
+        if (levels.dtype() != u8) decline("takes only quint8");
+        return dequantize(cx, levels, uniform_grid(cx, scale, zero_point));
+      });
+  pack.op("weave::levels(Tensor x, Scalar scale, Scalar zero_point, ScalarType dtype) -> Tensor")
+      .rule(since(9), [](Context& cx, Value x, const Arg& scale, const Arg& zero_point, DType dtype) {
+        return quantize(cx, x, uniform_grid(cx, scale, zero_point), Levels::of(dtype));
+      });
+  add_functions(pack);
   for (const char* schema :
        {"aten::dequantize.self(Tensor self) -> Tensor", "aten::dequantize.tensor(Tensor qtensor) -> Tensor"}) {
     pack.op(schema).rule(since(9), [](Context&, Value x) { return x; });

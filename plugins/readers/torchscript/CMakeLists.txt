@@ -15,7 +15,8 @@ if(NOT OPWEAVE_TORCHSCRIPT OR NOT OPWEAVE_LIBTORCH_INCLUDE_DIR OR NOT OPWEAVE_LI
 endif()
 
 add_library(torchscript_libtorch MODULE
-  libtorch/archive.cpp libtorch/attributes.cpp libtorch/graph.cpp libtorch/screening.cpp libtorch/traced.cpp)
+  libtorch/archive.cpp libtorch/attributes.cpp libtorch/graph.cpp libtorch/grids.cpp libtorch/screening.cpp
+  libtorch/traced.cpp)
 target_include_directories(torchscript_libtorch SYSTEM PRIVATE ${OPWEAVE_LIBTORCH_INCLUDE_DIR})
 target_include_directories(torchscript_libtorch PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(torchscript_libtorch PRIVATE opweave::headers ${OPWEAVE_LIBTORCH_CPU} ${OPWEAVE_LIBTORCH_C10})

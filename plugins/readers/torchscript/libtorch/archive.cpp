@@ -217,7 +217,7 @@ Arg Archive::packed(const c10::IValue& object, const std::string& name) {
              uniform ? Arg(levels.q_zero_point()) : weight(levels.q_per_channel_zero_points(), name + ".zero_point"),
              constant(unpacked[1], name + ".bias")};
   if (linear) return parts;
-  for (const char* setting : {"stride", "padding", "dilation", "groups"}) {
+  for (const char* setting : {"stride", "padding", "dilation", "groups", "output_padding"}) {
     parts.push_back(constant(call(convolution + setting, object).front(), name));
   }
   return parts;

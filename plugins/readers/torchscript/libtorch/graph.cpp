@@ -5,6 +5,7 @@
 #include "archive.hpp"
 #include "attributes.hpp"
 #include "entry.hpp"
+#include "grids.hpp"
 #include "traced.hpp"
 
 namespace opweave::torchscript {
@@ -16,32 +17,6 @@ struct Constant {
   c10::IValue value;
   std::string name;
 };
-
-/// How a quantized tensor's integers map to the real numbers that stand for it in the source program.
-struct Grid {
-  Arg scale;  ///< none if it is not known
-  Arg zero_point;
-  Arg dtype;
-};
-
-/// On a quantized tensor these give real numbers that lie on its grid again, or no tensor at all.
-bool keeps_grid(std::string_view op) {
-  static const std::set<std::string_view> ops{
-      "aten::relu",           "aten::relu_",       "aten::max_pool1d",    "aten::max_pool2d",
-      "aten::max_pool3d",     "aten::flatten",     "aten::view",          "aten::reshape",
-      "aten::permute",        "aten::transpose",   "aten::contiguous",    "aten::squeeze",
-      "aten::unsqueeze",      "aten::slice",       "aten::select",        "aten::chunk",
-      "aten::split",          "aten::dropout",     "aten::dropout_",      "aten::upsample_nearest2d",
-      "aten::clone",          "aten::detach",      "aten::size",          "aten::dim",
-      "aten::numel",          "prim::device",      "prim::ListConstruct", "prim::ListUnpack",
-      "prim::TupleConstruct", "prim::TupleUnpack", "aten::__getitem__"};
-  return ops.contains(op);
-}
-
-/// These compute with the real numbers, and round to the grid of their input.
-bool rounds_to_grid(std::string_view op) {
-  return op == "aten::adaptive_avg_pool2d" || op == "aten::avg_pool2d" || op == "aten::mean" || op == "aten::hardtanh";
-}
 
 std::string module_path(const jit::Node& node) {
   std::string path;
@@ -73,7 +48,7 @@ std::string function_of(const jit::Node& node, const c10::IValue& module) {
 class GraphReader {
  public:
   GraphReader(Reader& reader, bool trusted)
-      : reader_(reader), archive_(reader, trusted), attributes_(reader, archive_), traced_(reader) {}
+      : reader_(reader), archive_(reader, trusted), attributes_(reader, archive_), traced_(reader), grids_(archive_) {}
 
   void run() {
     jit::Graph& graph = archive_.graph();
@@ -154,6 +129,13 @@ class GraphReader {
 
   // Nodes
 
+  /// A function that takes a Union gets one of its types, once it is inlined.
+  static bool is_sure_instance(const jit::Node& node) {
+    return node.kind() == c10::prim::isinstance &&
+           std::ranges::any_of(node.tys(c10::attr::types),
+                               [&](const c10::TypePtr& type) { return node.input(0)->type()->isSubtypeOf(*type); });
+  }
+
   Arg argument(jit::Value* value) {
     if (!values_.contains(value))
       values_[value] = archive_.constant(constants_.at(value).value, constants_.at(value).name);
@@ -200,6 +182,10 @@ class GraphReader {
       } else if (node->kind() == c10::prim::Constant) {
         constants_[node->output()] = {jit::toIValue(node->output()).value_or(c10::IValue()),
                                       "constant_" + node->output()->debugName()};
+      } else if (is_sure_instance(*node)) {
+        constants_[node->output()] = {true, {}};
+      } else if (grids_.is_query(*node)) {
+        values_[node->output()] = grids_.answer(*node, argument(node->input(0)));
       } else if (node->kind() != c10::prim::ListUnpack || !unpacked_.contains(node)) {
         add_node(*node);
       }
@@ -263,45 +249,11 @@ class GraphReader {
     if (raises) operation.metadata.insert(operation.metadata.end(), {{"message", message}, {"function", function}});
     traced_.examine(node, operation);
     reader_.node(operation);
-    follow_grid(node, operation);
+    if (const std::optional<Arg> rounded = grids_.follow(node, operation)) values_[node.output()] = *rounded;
     // The rest of the program expects a dtype as its number.
     if (schema != nullptr && schema->returns().size() == 1 &&
         schema->returns().front().real_type()->kind() == c10::TypeKind::ScalarTypeType) {
       values_[node.output()] = add("weave::dtype_number", operation.results);
-    }
-  }
-
-  /// Rules see a quantized tensor as its real numbers, so only operators for which that is known to be right get one.
-  void follow_grid(jit::Node& node, const Operation& operation) {
-    const std::string op = node.kind().toQualString();
-    const auto named = [&](std::string_view name, std::string_view other) {
-      const auto found = std::ranges::find_if(
-          operation.arguments, [&](const Named& argument) { return argument.name == name || argument.name == other; });
-      return found != operation.arguments.end() ? found->value : Arg();
-    };
-    std::optional<Grid> grid;
-    for (jit::Value* input : node.inputs()) {
-      if (grids_.contains(input)) grid = grid ? Grid{} : grids_.at(input);
-    }
-    if (op.starts_with("quantized::") || op == "aten::quantize_per_tensor") {
-      if (op.find("dynamic") != std::string::npos) return;
-      const Arg dtype = named("dtype", "dtype");
-      if (!dtype.is_none() && !dtype.same_as(u8)) fail("activations are quantized to something other than quint8");
-      grid = {named("scale", "output_scale"), named("zero_point", "output_zero_point"), u8};
-      if (op.starts_with("quantized::linear"))
-        grid = {named("Y_scale_i", "Y_scale_i"), named("Y_zero_point_i", "Y_zero_point_i"), u8};
-    } else if (!grid || op == "aten::dequantize") {
-      return;
-    } else if (rounds_to_grid(op) && !grid->scale.is_none()) {
-      values_[node.output()] =
-          add("aten::quantize_per_tensor", {argument(node.output()), grid->scale, grid->zero_point, grid->dtype});
-    } else if (!keeps_grid(op)) {
-      fail(op + " of a quantized tensor is not supported; dequantize before it");
-    }
-    for (jit::Value* output : node.outputs()) {
-      const c10::TypePtr& type = output->type();
-      const bool numbers = type->isSubtypeOf(*c10::NumberType::get()) || type->isSubtypeOf(*c10::ListType::ofInts());
-      if (!numbers && type->kind() != c10::TypeKind::DeviceObjType) grids_[output] = *grid;
     }
   }
 
@@ -311,7 +263,7 @@ class GraphReader {
   TracedNumbers traced_;
   std::map<const jit::Value*, Arg> values_;
   std::map<const jit::Value*, Constant> constants_;
-  std::map<const jit::Value*, Grid> grids_;
+  Grids grids_;
   std::set<const jit::Node*> unpacked_;
   std::size_t count_ = 0;
 };
