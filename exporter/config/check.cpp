@@ -14,6 +14,8 @@ void require_utf8(const Config& config) {
   };
   for (const auto& [old_name, name] : config.rename_inputs) require("--rename-input", name);
   for (const auto& [old_name, name] : config.rename_outputs) require("--rename-output", name);
+  for (const auto& [axis, name] : config.rename_axes) require("--rename-axis", name);
+  for (const auto& [module, name] : config.functions) require("--function", name);
   for (const auto& [key, value] : config.metadata) require("--metadata", cat(key, '=', value));
   for (const auto& [input, sizes] : config.shapes) require("--shape", join(sizes, ","));
 }

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "exporter/config/shapes.hpp"
+#include "support/output_axis.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -104,6 +105,32 @@ void assign_shapes(Config& config, const Settings& settings) {
   for (const Setting& setting : settings.items) config.shapes[setting.name] = parse_sizes(setting.value, setting.name);
 }
 
+/// A source that is no file has a word and a colon in front.
+void assign_weights(Config& config, const Settings& settings) {
+  assign(config.weights, settings);
+  const std::size_t word = config.weights.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
+  if (word == std::string::npos || config.weights[word] != ':')
+    config.weights = (settings.folder / config.weights).string();
+}
+
+void assign_axes(Config& config, const Settings& settings) {
+  for (const Setting& setting : settings.items) {
+    if (!output_axis(setting.name)) throw ConfigError(cat("'", setting.name, "' is not of the form OUTPUT:AXIS"));
+    config.rename_axes[setting.name] = filled(setting);
+  }
+}
+
+void assign_functions(Config& config, const Settings& settings) {
+  for (const Setting& setting : settings.items) {
+    const std::size_t colons = setting.value.find("::");
+    if (colons == 0 || colons == std::string::npos || setting.value.ends_with(':') ||
+        setting.value.starts_with("ai.onnx")) {
+      throw ConfigError(cat("'", setting.value, "' is not of the form DOMAIN::NAME, with a domain of your own"));
+    }
+    config.functions[setting.name] = setting.value;
+  }
+}
+
 /// Ours ("f32") or PyTorch's ("torch.float32", "float").
 DType parse_dtype(std::string_view text) {
   constexpr auto pytorch_names = std::to_array<std::pair<std::string_view, DType>>(
@@ -179,6 +206,9 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"program", "--program", "NAME", "Which program of a package that holds several"},
      single,
      field<&Config::program>},
+    {{"weights", "--weights", "FILE", "A safetensors file with the weights that the program does not hold"},
+     single,
+     assign_weights},
     {{"trust_remote_code", "--trust-remote-code", "", "Read the file even if that runs code which it holds"},
      single,
      field<&Config::trust_remote_code>},
@@ -198,6 +228,24 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"rename_outputs", "--rename-output", "OLD=NEW", "A new name for an output, by name or position"},
      names,
      field<&Config::rename_outputs>},
+    {{"rename_axes", "--rename-axis", "OUTPUT:AXIS=NAME", "A name for a dimension of an output"}, names, assign_axes},
+    {{"state_outputs", "--state-outputs", "",
+      "Return what the program writes to buffers and inputs (default; --state-outputs=false drops it)"},
+     single,
+     field<&Config::state_outputs>},
+    {{"initializers_as_inputs", "--initializers-as-inputs", "", "Make the weights inputs, which a run may replace"},
+     single,
+     field<&Config::initializers_as_inputs>},
+    {{"export_params", "--export-params", "",
+      "Write the weights (default; with --export-params=false they are inputs that each run must give)"},
+     single,
+     field<&Config::export_params>},
+    {{"optimize", "--optimize", "", "Fold constants and fuse nodes (default; --optimize=false does not)"},
+     single,
+     field<&Config::optimize>},
+    {{"functions", "--function", "MODULE=DOMAIN::NAME", "A module whose nodes become an ONNX function"},
+     names,
+     assign_functions},
     {{"cut", "--cut", "NAME", "A module or value at which the model ends"}, list, field<&Config::cut>},
     {{"expose", "--expose", "NAME", "A module or value that becomes a further output"}, list, field<&Config::expose>},
     {{"float16", "--float16", "", "Store and compute float32 as float16"}, single, field<&Config::float16>},

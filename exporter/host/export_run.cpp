@@ -62,8 +62,10 @@ std::string expansions_line(const Registry& registry) {
 /// All that an export reads.
 std::vector<UsedFile> files_read(const ExporterState& exporter, const fs::path& model) {
   const Config& config = exporter.config;
-  std::vector<UsedFile> files{
-      {model, "the input"}, {config.file, "the config"}, {config.verify_data, "the data of --verify-data"}};
+  std::vector<UsedFile> files{{model, "the input"},
+                              {config.file, "the config"},
+                              {config.verify_data, "the data of --verify-data"},
+                              {config.weights, "the weights"}};
   // A profile that has a mistake is not loaded, and so lists no files.
   if (config.profile.find_first_of("./") != std::string::npos) files.push_back({config.profile, "the profile"});
   for (const fs::path& file : exporter.profile.files) files.push_back({file, "the profile"});
@@ -144,6 +146,8 @@ class ExportRun {
 
   /// Before the work, which may take long.
   void check_options() {
+    if (!config_.export_params && wants_verification(config_))
+      throw ExportError(Diagnostic::bad_config, "a model without its weights cannot be verified; export them too");
     std::ranges::move(idle_options(config_, wants_verification(config_)), std::back_inserter(report_.problems));
     if (!is_for_memory()) resolve_output(output_, read_);
   }

@@ -11,6 +11,7 @@ std::string kind_of(const Plugin& plugin) {
   if (!plugin.loaded) return "not loaded";
   if (plugin.find(OPW_ENTRY_COVERS) != nullptr) return "opset";
   if (plugin.find(OPW_ENTRY_READER) != nullptr) return "reader";
+  if (plugin.find(OPW_ENTRY_WEIGHTS) != nullptr) return "weights";
   if (plugin.find(OPW_ENTRY_VERIFIER) != nullptr) return "verifier";
   const bool converts = plugin.find(OPW_ENTRY_RULE) != nullptr || plugin.find(OPW_ENTRY_REWRITE) != nullptr;
   return !converts && plugin.find(OPW_ENTRY_PROFILE) != nullptr ? "profiles" : "domain";

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "exporter/passes/common/deferred.hpp"
-#include "exporter/passes/lower/lower.hpp"
+#include "exporter/passes/lower/weight_inputs.hpp"
 #include "ir/onnx/print.hpp"
 #include "ir/onnx/verify.hpp"
 #include "ir/torch/print.hpp"
@@ -21,9 +21,11 @@ namespace {
 
 // Once for each export, after "read".
 constexpr auto torch_passes = std::to_array<Pass<Program>>({
+    {"bind-weights", bind_weights},
     {"specialize-inputs", specialize_inputs},
     {"select-outputs", select_outputs},
     {"functionalize", functionalize},
+    {"drop-updates", drop_updates},
     {"match-patterns", match_patterns},
 });
 
@@ -51,6 +53,9 @@ constexpr auto late_onnx_passes = std::to_array<Pass<Model>>({
     {"legalize", legalize},
     {"check-legality", check_legality},
     {"standard-domain", restore_standard_domain},
+    {"rename-axes", rename_axes},
+    {"drop-weights", drop_weights},
+    {"extract-functions", extract_functions},
 });
 
 // The passes of "optimize": the first three once, and the others in rounds.
@@ -119,7 +124,7 @@ bool optimize(Model& model, PassContext& cx) {
   // Each round is linear. Real models need two or three; the limit keeps any other from taking long.
   constexpr int most_rounds = 6;
   for (const Pass<Model>& pass : {unshare_pass, dce_pass, merge_pass}) run_pass(pass, model, cx);
-  bool changed = true;
+  bool changed = cx.config.optimize;
   for (int round = 0; changed && round < most_rounds; ++round) {
     run_pass(fold_pass, model, cx);
     run_pass(dce_pass, model, cx);
@@ -151,11 +156,11 @@ std::unique_ptr<Lowered> run_onnx_passes(const Program& program, const Config& c
   };
   std::unique_ptr<Lowered> result = convert_deferring(registry, target, [&](Deferral* deferral) {
     const Clock::time_point start = Clock::now();
-    std::unique_ptr<Lowered> lowered = lower(program, registry, target,
-                                             {.record_dispatches = options.record_dispatches,
-                                              .source_lines = config.source_lines,
-                                              .drop_unused_unknowns = !config.cut.empty(),
-                                              .runtime_checks = config.runtime_checks});
+    std::unique_ptr<Lowered> lowered = lower_with_weight_inputs(program, registry, target, config,
+                                                                {.record_dispatches = options.record_dispatches,
+                                                                 .source_lines = config.source_lines,
+                                                                 .drop_unused_unknowns = !config.cut.empty(),
+                                                                 .runtime_checks = config.runtime_checks});
     if (!lowered->refused.empty()) return lowered;
     PassContext cx = context(*lowered, target, deferral);
     log_time("lower", start, cx);

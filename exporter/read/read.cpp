@@ -3,6 +3,7 @@
 #include "core/plugins/context.hpp"
 #include "exporter/read/identify.hpp"
 #include "ir/torch/verify.hpp"
+#include "ir/torch/weights.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -11,37 +12,6 @@ namespace {
 constexpr std::size_t most_nodes = 1'000'000;
 constexpr std::size_t most_guards = 10'000;
 constexpr std::size_t highest_rank = 64;
-
-Shape fixed_sizes(const RecordedDims& dims, std::string_view weight) {
-  Shape sizes;
-  for (const std::optional<Sym>& dim : dims) {
-    if (!dim || !dim->known())
-      throw PluginError(cat("the weight '", weight, "' has a size or stride that is not static"));
-    sizes.push_back(dim->value());
-  }
-  return sizes;
-}
-
-TensorPtr cut_weight(StoragePtr storage, const RecordedType& type, std::string_view name) {
-  if (!type.shape || type.dtype == undefined)
-    throw PluginError(cat("the weight '", name, "' has no shape or no dtype"));
-  Shape shape = fixed_sizes(*type.shape, name);
-  Shape strides(shape.size(), 1);
-  if (type.strides) {
-    strides = fixed_sizes(*type.strides, name);
-  } else {
-    for (std::size_t i = shape.size(); i > 1; --i) strides[i - 2] = (Sym(strides[i - 1]) * shape[i - 1]).value();
-  }
-  if (strides.size() != shape.size()) throw PluginError(cat("the weight '", name, "' has the wrong number of strides"));
-  std::int64_t offset = fixed_sizes({type.offset.value_or(0)}, name).front();
-  if (is_complex(type.dtype)) {
-    for (std::int64_t& stride : strides) stride = (Sym(stride) * 2).value();
-    offset = (Sym(offset) * 2).value();
-    shape.push_back(2);
-    strides.push_back(1);
-  }
-  return stored_tensor(std::move(storage), real_of(type.dtype), std::move(shape), std::move(strides), offset);
-}
 
 struct Unfinished {
   Program built;
@@ -87,7 +57,7 @@ class Reading final : private Unfinished, public opw_context {
       throw ExportError(Diagnostic::limit_exceeded, cat("'", name, "' has more than ", highest_rank, " dimensions"));
     }
     if (storage != -1) {
-      if (storage < 0 || static_cast<std::size_t>(storage) >= storages_.size())
+      if (storage < 0 || storage >= std::ssize(storages_) || !storages_[static_cast<std::size_t>(storage)])
         throw PluginError("a handle is no storage");
       value.data = cut_weight(storages_[static_cast<std::size_t>(storage)], value.type, name);
     }
@@ -150,12 +120,23 @@ class Reading final : private Unfinished, public opw_context {
       case OPW_ROLE_METADATA:
         built.metadata.emplace_back(name, text_of(value));
         return;
+      case OPW_ROLE_WEIGHT:
+        return declare_weight(built.values[checked_id(value)], name);
       default:
         throw PluginError("a value has an unknown role");
     }
   }
 
  private:
+  /// It gets a storage's number, since it shares memory with no other weight.
+  void declare_weight(SourceValue& weight, std::string_view name) {
+    weight.name = name;
+    weight.data = declared_weight(weight.type, name);
+    weight.type.offset = 0;
+    weight.storage = std::ssize(storages_);
+    storages_.emplace_back();
+  }
+
   void set_example(Sym symbol, const Datum& value) {
     const auto found = ranges_.find(symbol.expr());
     if (found == ranges_.end() || value.kind != OPW_INT)

@@ -25,6 +25,7 @@ inline std::vector<Port> output_ports(const Model& model) {
   for (std::size_t i = 0; i < model.output_names.size(); ++i) {
     ports.push_back(port_of(model.output_names[i], model.main().outputs[i]->type));
   }
+  for (const auto& [place, name] : model.output_axis_names) ports[place.first].shape[place.second] = name;
   return ports;
 }
 

@@ -42,6 +42,8 @@ struct TypeField {
 /// Runtimes map external weights, which needs a large one to start on a page.
 constexpr std::int64_t page_aligned_bytes = 1 << 20;
 
+constexpr std::size_t no_output = SIZE_MAX;
+
 Message entry(std::string_view key, std::string_view value) {
   return Message().text(EntryField::key, key).text(EntryField::value, value);
 }
@@ -114,7 +116,10 @@ class Encoder {
     const PlannedGraph& planned = plan_.of(graph);
     Message out;
     for (const Value* input : graph.inputs) out.message(GraphField::input, value_info(*input));
-    for (const Value* output : graph.outputs) out.message(GraphField::output, value_info(*output));
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+      const bool is_main = &graph == &plan_.model().main();
+      out.message(GraphField::output, value_info(*graph.outputs[i], is_main ? i : no_output));
+    }
     const std::unordered_set<const Value*> outputs(graph.outputs.begin(), graph.outputs.end());
     for (const PlannedNode& node : planned.nodes) {
       for (const Value* value : node.node->outputs) {
@@ -125,14 +130,15 @@ class Encoder {
     return out;
   }
 
-  [[nodiscard]] Message value_info(const Value& value) const {
+  /// `output` is its index among the model's outputs.
+  [[nodiscard]] Message value_info(const Value& value, std::size_t output = no_output) const {
     Message out;
     out.text(ValueInfoField::name, plan_.name_of(value));
     if (value.type.dtype == undefined) return out;
     Message tensor;
     tensor.integer(TypeField::elem_type, static_cast<std::int64_t>(value.type.dtype));
     // The tensors of a sequence may differ in size, which one name for each axis would deny.
-    if (value.type.dims && !value.type.sequence) tensor.message(TypeField::shape, shape(*value.type.dims));
+    if (value.type.dims && !value.type.sequence) tensor.message(TypeField::shape, shape(*value.type.dims, output));
     Message type;
     type.message(TypeField::tensor_type, tensor);
     if (value.type.sequence) {
@@ -142,11 +148,19 @@ class Encoder {
     return out;
   }
 
-  [[nodiscard]] Message shape(const Dims& dims) const {
+  [[nodiscard]] Message shape(const Dims& dims, std::size_t output) const {
+    const auto& names = plan_.model().output_axis_names;
     Message out;
-    for (const Sym size : dims) {
-      out.message(TypeField::dim, size.known() ? Message().integer(TypeField::dim_value, size.value())
-                                               : Message().text(TypeField::dim_param, plan_.name_of(size)));
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      Message dim;
+      if (const auto named = names.find({output, axis}); named != names.end()) {
+        dim.text(TypeField::dim_param, named->second);
+      } else if (dims[axis].known()) {
+        dim.integer(TypeField::dim_value, dims[axis].value());
+      } else {
+        dim.text(TypeField::dim_param, plan_.name_of(dims[axis]));
+      }
+      out.message(TypeField::dim, dim);
     }
     return out;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/onnx/functions.hpp"
 #include "support/cancellation.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
@@ -56,6 +57,11 @@ Plan::Plan(const Model& model) : model_(model), node_names_(model.nodes.size()),
     name_value(*main.outputs[i], given ? model.output_names[i] : "output");
   }
   name_graph(main, "main");
+  for (const std::string& function : model.functions) {
+    for (const std::string& domain : domains_in(function)) {
+      if (model.opsets.contains(domain)) domains_.insert(domain);
+    }
+  }
   name_sizes();
 }
 

@@ -104,8 +104,14 @@ struct Config {
   bool initializers_as_inputs = false;
   /// If it is false, the weights are only inputs, and the model does not hold them.
   bool export_params = true;
-  /// The versions of other domains than ONNX's own.
-  std::map<std::string, std::string> custom_opsets;
+  /// If it is false, what the program writes to its buffers and inputs gives no further inputs and outputs.
+  bool state_outputs = true;
+  /// If it is false, the passes that fold constants and fuse nodes do not run.
+  bool optimize = true;
+  /// Names for dimensions of the outputs, by "OUTPUT:AXIS".
+  std::map<std::string, std::string> rename_axes;
+  /// The ONNX function, as "DOMAIN::NAME", that holds each module's nodes, by the module's path. "." is the model.
+  std::map<std::string, std::string> functions;
   /// The passes after which to print the graph, or "all".
   std::vector<std::string> print_after;
 

@@ -92,6 +92,13 @@ class Reader {
     return add_value(name, type, static_cast<std::int64_t>(storage));
   }
 
+  /// A weight whose bytes a weight source has to supply. `type` has a dtype and static sizes.
+  Arg declared_weight(const std::string& name, const Type& type) {
+    Arg weight = add_value(name, type, -1);
+    role(OPW_ROLE_WEIGHT, name, weight);
+    return weight;
+  }
+
   void node(const Operation& operation) {
     std::vector<opw_value> arguments;
     std::vector<opw_value> results;
@@ -195,6 +202,17 @@ void add_reader(Pack& pack, const std::string& format, Read read) {
   pack.add(OPW_ENTRY_READER, format, {}, 0, [read](Context& cx, Text path, Text program, std::optional<bool> trusted) {
     Reader reader(cx);
     read(reader, ReadRequest{path.value_or(""), program.value_or(""), trusted.value_or(false)});
+  });
+}
+
+/// Adds the weight source `Attributes find(Reader&, std::string_view source, const std::vector<std::string>& names)`.
+/// It gives those of the weights that it has, each from Reader::weight, and declines a source of another kind.
+template <class Find>
+void add_weight_source(Pack& pack, const std::string& format, Find find) {
+  using Names = std::vector<std::string>;
+  pack.add(OPW_ENTRY_WEIGHTS, format, {}, 0, [find](Context& cx, std::string_view source, const Names& names) {
+    Reader reader(cx);
+    return Context::dict(find(reader, source, names));
   });
 }
 

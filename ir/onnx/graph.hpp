@@ -110,9 +110,11 @@ struct Model {
   std::deque<Value> values;
   std::deque<Origin> origins;
   std::vector<std::string> output_names;  ///< for each of the main graph's outputs
-  std::map<std::string, int> opsets;      ///< by domain; the writer imports "" and those that nodes use
-  int least_ir_version = 0;               ///< as a pack states it for an opset
-  std::vector<std::string> functions;     ///< serialized FunctionProtos
+  /// What the file calls an output's dimension in place of its size, by the output's index and the axis.
+  std::map<std::pair<std::size_t, std::size_t>, std::string> output_axis_names;
+  std::map<std::string, int> opsets;   ///< by domain; the writer imports "" and those that nodes use
+  int least_ir_version = 0;            ///< as a pack states it for an opset
+  std::vector<std::string> functions;  ///< serialized FunctionProtos
   std::vector<std::pair<std::string, std::string>> metadata;
   /// What it is valid for, in the order in which that was found. One may stand several times.
   std::vector<Condition> conditions;

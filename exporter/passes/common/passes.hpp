@@ -40,6 +40,8 @@ struct Pass {
 
 // On the PyTorch graph
 
+/// Asks the weight source for the weights that the reader only declared, and checks their dtypes and shapes.
+bool bind_weights(Program& program, PassContext& cx);
 /// Gives every input its final type: the recorded one, with the sizes and dtypes that the config sets or names. What
 /// the capture assumed about sizes becomes conditions that the model checks, or is dropped.
 bool specialize_inputs(Program& program, PassContext& cx);
@@ -48,6 +50,8 @@ bool select_outputs(Program& program, PassContext& cx);
 /// Removes writes and aliases, and inlines the blocks that are merely applied. What the program leaves in its inputs
 /// and weights becomes its updates. A program that records no types, as TorchScript, gets them on the way.
 bool functionalize(Program& program, PassContext& cx);
+/// Without `state_outputs`: forgets the updates.
+bool drop_updates(Program& program, PassContext& cx);
 /// Notes on each node that ends a pattern what could replace it.
 bool match_patterns(Program& program, PassContext& cx);
 
@@ -90,5 +94,11 @@ bool legalize(Model& model, PassContext& cx);
 bool check_legality(Model& model, PassContext& cx);
 /// Moves the operators of ONNX that packs declare into its domain.
 bool restore_standard_domain(Model& model, PassContext& cx);
+/// Gives the outputs' dimensions the config's names.
+bool rename_axes(Model& model, PassContext& cx);
+/// Without `export_params`: takes the values of the weights that are inputs out of the model.
+bool drop_weights(Model& model, PassContext& cx);
+/// For `functions`: replaces the nodes of each such module by a call. No pass can look into it afterwards.
+bool extract_functions(Model& model, PassContext& cx);
 
 }  // namespace opweave::impl

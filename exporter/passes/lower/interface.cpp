@@ -68,13 +68,15 @@ void Interface::add_inputs(std::vector<std::optional<Datum>>& values) {
   }
   for (const Condition& condition : program_.conditions) dispatcher_.conditions.require(condition);
 
-  for (const Update& update : program_.updates) {
-    const SourceValue& state = program_.values[update.target];
-    if (!state.data || values[update.target]) continue;
-    Value* value = add_input(update.target, state.name, graph_type(state.type, *program_.symbols));
-    value->data = state.data;
-    values[update.target] = as_recorded(value, state.type);
-  }
+  for (const Update& update : program_.updates) add_weight(update.target, values);
+}
+
+void Interface::add_weight(SourceId id, std::vector<std::optional<Datum>>& values) {
+  const SourceValue& weight = program_.values[id];
+  if (!weight.data || values[id]) return;
+  Value* value = add_input(id, weight.name, graph_type(weight.type, *program_.symbols));
+  value->data = weight.data;
+  values[id] = as_recorded(value, weight.type);
 }
 
 void Interface::add_output(const std::string& name, const Datum& datum) {

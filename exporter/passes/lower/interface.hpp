@@ -14,6 +14,8 @@ class Interface {
 
   /// Adds the program's inputs and state with the checks of their sizes, and sets their `values`.
   void add_inputs(std::vector<std::optional<Datum>>& values);
+  /// Makes a weight an input that defaults to its value, unless it is one already.
+  void add_weight(SourceId id, std::vector<std::optional<Datum>>& values);
   /// A list or a dict gives one output for each item.
   void add_output(const std::string& name, const Datum& datum);
   /// `value` is the next value of the input or state `target`.

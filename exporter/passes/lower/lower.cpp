@@ -60,6 +60,9 @@ class Lowering {
   void run() {
     Interface interface(dispatcher_);
     interface.add_inputs(values_);
+    for (const SourceId id : options_.weight_inputs) {
+      if (live_[id]) interface.add_weight(id, values_);
+    }
     for (const ProgramInput& input : program_.inputs) {
       compare_with_record(input.value);
       if (live_[input.value] || options_.drop_unused_unknowns) continue;

@@ -18,6 +18,8 @@ struct LowerOptions {
   bool analysis = false;
   /// Also lowers the nodes that no output needs.
   bool all_nodes = false;
+  /// These weights become inputs that default to their values.
+  std::vector<SourceId> weight_inputs;
 };
 
 /// Goes on after a refused node, to find all of them. Throws ExportError for a faulty pack.

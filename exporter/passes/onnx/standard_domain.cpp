@@ -1,4 +1,4 @@
-// The last pass: see declared_standard_domain.
+// See declared_standard_domain.
 #include "exporter/passes/common/passes.hpp"
 
 namespace opweave::impl {

@@ -3,6 +3,7 @@
 
 #include "core/dispatch/host_operators.hpp"
 #include "exporter/passes/common/passes.hpp"
+#include "ir/torch/weights.hpp"
 #include "support/modules.hpp"
 #include "support/text.hpp"
 
@@ -247,8 +248,8 @@ void tap_outputs(Program& program, const Registry& registry, const Config& confi
 }
 
 /// For a weight that it cannot read, a reader may give a scalar whose storage fails with the reason. That reason is
-/// told now, if the outputs need the weight.
-void read_scalar_weights(const Program& program, const Registry& registry) {
+/// told now, if the outputs need the weight. So is the lack of bytes, unless the model is to hold none.
+void check_needed_weights(const Program& program, const Registry& registry, bool needs_bytes) {
   const std::vector<bool> live = live_values(program, [&](const SourceNode& node) {
     const Record* record = registry.declared(node.op);
     return record == nullptr || node.results.empty() || registry.schema(*record).writes() ||
@@ -256,7 +257,9 @@ void read_scalar_weights(const Program& program, const Registry& registry) {
   });
   for (SourceId id = 0; id < program.values.size(); ++id) {
     const TensorPtr& data = program.values[id].data;
-    if (live[id] && data && data->shape().empty()) std::ignore = data->bytes();
+    if (!live[id] || !data || data->numel() == 0) continue;
+    std::array<std::byte, sizeof(double)> first{};
+    if (is_declared_weight(program.values[id]) ? needs_bytes : data->shape().empty()) data->read(0, 1, first.data());
   }
 }
 
@@ -264,7 +267,7 @@ void read_scalar_weights(const Program& program, const Registry& registry) {
 
 bool select_outputs(Program& program, PassContext& cx) {
   if (!cx.config.cut.empty() || !cx.config.expose.empty()) tap_outputs(program, cx.registry, cx.config);
-  read_scalar_weights(program, cx.registry);
+  check_needed_weights(program, cx.registry, cx.config.export_params);
   return true;
 }
 

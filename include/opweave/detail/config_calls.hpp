@@ -54,7 +54,10 @@ void each_field(Is<Config> auto& config, Visit&& visit) {
   visit("weights", config.weights);
   visit("initializers_as_inputs", config.initializers_as_inputs);
   visit("export_params", config.export_params);
-  visit("custom_opsets", config.custom_opsets);
+  visit("state_outputs", config.state_outputs);
+  visit("optimize", config.optimize);
+  visit("rename_axes", config.rename_axes);
+  visit("functions", config.functions);
   visit("print_after", config.print_after);
   visit("file", config.file);
 }

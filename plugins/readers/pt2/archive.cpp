@@ -116,7 +116,7 @@ std::optional<std::string> Archive::extra_file(std::string_view name) const {
   return zip_.find(path) != nullptr ? std::optional(zip_.read(path, most_json_bytes)) : std::nullopt;
 }
 
-std::variant<SavedTensor, Failed> Archive::weight(std::string_view name) {
+std::variant<SavedTensor, WithoutData, Failed> Archive::weight(std::string_view name) {
   if (!std::exchange(listed_, true)) {
     for (const Collection& collection : paths_.collections) list_weights(collection);
   }
@@ -125,6 +125,8 @@ std::variant<SavedTensor, Failed> Archive::weight(std::string_view name) {
     const auto found = weights_.find(name);
     if (found == weights_.end()) refuse_missing(what);
     return found->second(what);
+  } catch (const WithoutData& empty) {
+    return empty;
   } catch (const Failed& failed) {
     return failed;
   }

@@ -24,7 +24,7 @@ class Archive {
   /// A file that the user added when saving.
   [[nodiscard]] std::optional<std::string> extra_file(std::string_view name) const;
   /// A parameter, buffer or constant, by its qualified name; or why it cannot be read.
-  std::variant<SavedTensor, Failed> weight(std::string_view name);
+  std::variant<SavedTensor, WithoutData, Failed> weight(std::string_view name);
   /// The pair (args, kwargs), or null if it was not saved.
   const TorchSave* example_inputs();
 

@@ -78,7 +78,9 @@ Arg GraphReader::new_value(std::string_view name, const Type& type) {
   return value;
 }
 
-Arg GraphReader::new_tensor(std::string_view name) {
+Arg GraphReader::new_tensor(std::string_view name) { return new_value(name, tensor_type(name)); }
+
+Type GraphReader::tensor_type(std::string_view name) {
   const auto found = tensors_.find(name);
   if (found == tensors_.end()) damaged("the program lacks the type of " + in_quotes(name));
   const Json& meta = found->second;
@@ -88,7 +90,7 @@ Arg GraphReader::new_tensor(std::string_view name) {
   if (std::ranges::any_of(*type.shape, [](const Arg& size) { return size.kind() == OPW_INT && size.raw().as.i < 0; })) {
     damaged("the tensor " + in_quotes(name) + " has a negative size");
   }
-  return new_value(name, type);
+  return type;
 }
 
 Args GraphReader::size_list(const Json& list) {

@@ -23,6 +23,7 @@ class GraphReader {
   /// Gives a name to a value from elsewhere.
   void bind(std::string_view name, Arg value);
   [[nodiscard]] const Arg& value(std::string_view name) const;
+  [[nodiscard]] Type tensor_type(std::string_view name);
   /// Whether the tensor of this name is recorded with a layout other than strided.
   [[nodiscard]] bool is_sparse(std::string_view name) const;
 

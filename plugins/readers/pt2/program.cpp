@@ -20,7 +20,8 @@ void check_schema(const Json& program) {
                              : "; export and save it with PyTorch 2.6 or later"));
 }
 
-/// What PyTorch does not save: the names of dimensions, and which guards the user's code raised.
+/// What PyTorch does not save: the names of dimensions, which guards the user's code raised, and the weights that a
+/// live capture has left out, each with the name that it has in the weight source.
 constexpr std::string_view extra_file = "opweave.json";
 
 std::map<std::string, std::string, std::less<>> dimension_names(const Json& extra) {
@@ -98,7 +99,8 @@ class ProgramReader {
       if (is_users(spec)) {
         leaves_.push_back(spec.kind == "user_input" ? add_input(spec, names[leaves_.size()]) : Arg());
       } else if (spec.kind == "parameter" || spec.kind == "buffer" || spec.kind == "tensor_constant") {
-        graph_.bind(placeholder_of(spec), weight(spec.details[std::string(spec.kind) + "_name"].text()));
+        graph_.bind(placeholder_of(spec),
+                    weight(spec.details[std::string(spec.kind) + "_name"].text(), placeholder_of(spec)));
       } else if (spec.kind == "token") {
         graph_.bind(placeholder_of(spec), {});
       } else {
@@ -117,14 +119,21 @@ class ProgramReader {
     return value;
   }
 
-  const Arg& weight(std::string_view name) {
+  /// `placeholder` is its name in the graph. An update has none, since an input has named the weight before.
+  const Arg& weight(std::string_view name, std::string_view placeholder = {}) {
     const auto [entry, is_new] = by_name_.try_emplace(name);
-    if (!is_new) return entry->second;
-    const std::variant<SavedTensor, Failed> saved = archive_.weight(name);
-    const auto* tensor = std::get_if<SavedTensor>(&saved);
-    entry->second = tensor != nullptr ? weights_.add(std::string(name), *tensor)
-                                      : unreadable_weight(std::string(name), std::get<Failed>(saved));
+    if (is_new) entry->second = new_weight(std::string(name), placeholder);
     return entry->second;
+  }
+
+  Arg new_weight(const std::string& name, std::string_view placeholder) {
+    const std::optional<Json> left_out = extra_.root().find("weights_left_out");
+    if (const std::optional<Json> alias = left_out ? left_out->find(name) : std::nullopt)
+      return reader_.declared_weight(std::string(alias->text()), graph_.tensor_type(placeholder));
+    const auto saved = archive_.weight(name);
+    if (const auto* tensor = std::get_if<SavedTensor>(&saved)) return weights_.add(name, *tensor);
+    if (const auto* failed = std::get_if<Failed>(&saved)) return unreadable_weight(name, *failed);
+    return reader_.declared_weight(name, graph_.tensor_type(placeholder));
   }
 
   /// The signature lists unused weights too. The host reads this scalar, and fails, only if the outputs need it.

@@ -93,9 +93,7 @@ void check_byte_order(const Zip& zip) {
   }
 }
 
-void refuse_without_data(const std::string& what) {
-  fail(what + " has no data: it was a meta or fake tensor; export the model with its real weights");
-}
+void refuse_without_data(const std::string& what) { throw WithoutData{{what + " has no data"}}; }
 
 void refuse_subclass(const std::string& what) {
   fail(what + " is a tensor subclass, whose meaning is Python code; replace it by plain tensors before exporting");

@@ -32,6 +32,9 @@ class TorchSave {
 /// Fails if the archive's numbers are big-endian.
 void check_byte_order(const Zip& zip);
 
+/// The tensor was a meta or a fake one.
+struct WithoutData : Failed {};
+
 // Refusals that pickled and raw weights share.
 [[noreturn]] void refuse_without_data(const std::string& what);
 [[noreturn]] void refuse_subclass(const std::string& what);
