@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import test_expansions
+import test_onnx_capture
 import test_random
 import test_suites
 from helpers import EXAMPLE, assert_all_pass, operators, run, sample
@@ -33,6 +34,7 @@ def used():
         test_suites.check_operator_slice(),
         *map(test_expansions.check_group, test_expansions.GROUPS),
         test_random.check_distributions(),
+        test_onnx_capture.check_live_operators(),
         assert_all_pass({"exposed": sample("conv_bn")}, [9], flags=["--expose", "conv2d"]),
     ):
         for opset, rules in part.items():

@@ -13,7 +13,7 @@ from helpers import ROOT, check, operators, run, save
 from yardstick.suites.programs import case
 
 # Python's own functions, PyTorch's control flow and our building blocks, none of which has a schema in PyTorch.
-WITHOUT_SCHEMAS = {"_operator", "math", "torch", "torch_nn", "higher_order", "transformers", "weave"}
+WITHOUT_SCHEMAS = {"_operator", "builtins", "math", "torch", "torch_nn", "higher_order", "transformers", "weave"}
 # These register their operators when they are imported.
 LIBRARIES = ("torchvision", "torch.ao.quantization.fx._decomposed", "torch.onnx.ops")
 

@@ -1,6 +1,16 @@
 """Exports PyTorch programs to ONNX, at any opset from 9 to 26."""
 
-from ._export import export
-from ._report import Comparison, ExportError, Location, Port, Problem, Report
+import importlib
+from types import ModuleType
 
-__all__ = ["Comparison", "ExportError", "Location", "Port", "Problem", "Report", "export"]
+from ._export import export
+from ._report import Comparison, ExportError, ExportWarning, Location, Port, Problem, Report
+
+__all__ = ["Comparison", "ExportError", "ExportWarning", "Location", "Port", "Problem", "Report", "export"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`opweave.onnx` imports PyTorch, so it waits until it is used."""
+    if name != "onnx":
+        raise AttributeError(f"module 'opweave' has no attribute '{name}'")
+    return importlib.import_module("opweave.onnx")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.metadata
 import importlib.util
 import json
@@ -13,13 +14,24 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ._reference import VARIABLE, serve
 from ._report import ExportError, Report, failure, report_of
+from ._weights import served
 
 if TYPE_CHECKING:
     from ._capture import Captured
+
+_PATH_FLAGS = {
+    "output": "--output",
+    "profile": "--profile",
+    "plugin_dirs": "--plugin-dir",
+    "reports": "--report",
+    "verify_data": "--verify-data",
+    "verify_libraries": "--verify-library",
+    "weights": "--weights",
+}
 
 
 def executable() -> str:
@@ -68,17 +80,39 @@ def environment(reference: socket.socket | None = None) -> dict[str, str]:
     return ({"OPWEAVE_ONNXRUNTIME": str(libraries[-1])} if libraries else {}) | dict(os.environ) | ours
 
 
+def flags_of(config: dict[str, Any], folder: Path) -> list[str]:
+    """Paths are flags, which reach the command in the file system's encoding. The rest is a config file, in UTF-8."""
+    config = {key: value for key, value in config.items() if value is not None}
+    try:
+        flags = [
+            f"{flag}={os.fsdecode(path)}"
+            for key, flag in _PATH_FLAGS.items()
+            for value in [config.pop(key, [])]
+            for path in (value if isinstance(value, list | tuple) else [value])
+        ]
+        (folder / "options.yaml").write_text(json.dumps(config, ensure_ascii=False), encoding="utf-8")
+    except (TypeError, UnicodeError) as error:
+        raise failure(f"an option has a value of the wrong kind: {error}") from error
+    return [*flags, f"--config={folder / 'options.yaml'}"]
+
+
 def _run(command: list[str], captured: Captured | None) -> tuple[int, str, str]:
     """The status and both outputs, which are UTF-8 in any locale. Meanwhile this thread answers for PyTorch."""
     ours, theirs = socket.socketpair()
-    with ours, theirs, tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as said:
+    with contextlib.ExitStack() as stack, ours, theirs:
+        printed, said = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+        inherited = [theirs.fileno()]
+        if captured and captured.weights:
+            inherited.append(stack.enter_context(served(captured.weights)).fileno())
+            command = [*command[:2], f"--weights=socket:{inherited[-1]}", *command[2:]]
         variables = environment(theirs if captured or has_torch() else None)
-        with subprocess.Popen(command, stdout=printed, stderr=said, env=variables, pass_fds=[theirs.fileno()]) as child:
+        with subprocess.Popen(command, stdout=printed, stderr=said, env=variables, pass_fds=inherited) as child:
             theirs.close()
             try:
                 serve(ours, captured)
             except BaseException:
                 child.terminate()  # it removes its temporary files
+                child.wait()
                 raise
             finally:
                 ours.close()

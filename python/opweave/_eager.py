@@ -5,14 +5,11 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import torch
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
-
-if TYPE_CHECKING:
-    from ._capture import Captured
 
 States = Sequence[int | str]
 """What a program writes to: inputs by position, and weights by name."""
@@ -145,16 +142,3 @@ def script_parameters(module: Any, names: list[str]) -> Iterator[tuple[Any, bool
     for parameter in module.forward.schema.arguments[1:]:
         named = any(name == parameter.name or name.startswith(parameter.name + "_") for name in names)
         yield parameter, named or not parameter.has_default_value()
-
-
-def of_live(captured: Captured, names: list[str]) -> Eager:
-    if captured.eager is None:
-        return Program(captured.program)
-    if captured.program is not None:
-        return Module(captured.eager, captured.inputs, are_inputs(captured.program), scripted=False, has_values=True)
-    args, kwargs = captured.inputs
-    ordered, taken = [], []
-    for i, (parameter, is_taken) in enumerate(script_parameters(captured.eager, names)):
-        ordered.append(args[i] if i < len(args) else kwargs.get(parameter.name, parameter.default_value))
-        taken += [is_taken and leaf is not None for leaf in pytree.tree_leaves(ordered[-1])]
-    return Module(captured.eager, (ordered, {}), taken, scripted=True, has_values=True)

@@ -41,10 +41,10 @@ class _Reference:
 
     def answer(self, request: dict[str, Any], source: Path, data: list[bytes]) -> tuple[bytes, bytes]:
         try:
-            from . import _eager, _expected, _saved
+            from . import _expected, _saved
 
             if self.eager is None and self.captured is not None:
-                self.eager = _eager.of_live(self.captured, request["inputs"])
+                self.eager = self.captured.eager
             elif self.eager is None:
                 self.eager = _saved.load(source, request["program"], request["inputs"], trusted=request["trusted"])
         except Exception as error:

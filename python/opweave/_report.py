@@ -76,7 +76,11 @@ class Report:
         return self.text
 
 
-class ExportError(Exception):
+class ExportWarning(UserWarning):
+    """What opweave.onnx.export has to say of a model that it wrote."""
+
+
+class ExportError(RuntimeError):
     """Any failure of an export. There is no new model, and an older one is untouched."""
 
     def __init__(self, report: Report) -> None:

@@ -18,6 +18,8 @@ from torch.export import ExportedProgram
 from torch.fx.experimental.sym_node import SymNode
 from torch.utils._sympy.printers import PythonPrinter
 
+from .frames import package_of
+
 _CONVERSIONS = {"__bool__", "__int__", "__index__", "__float__"}
 """Python calls these methods of a symbolic number where it needs a real one, as in `if n > 1` or `range(n)`."""
 
@@ -34,10 +36,10 @@ def _origin(frame: FrameType | None) -> tuple[bool | None, FrameType | None]:
     """Who asks for the value of a size, as `Guard.from_user_code`, and the nearest frame of the user's."""
     converted, user = False, None
     while frame is not None:
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        package = package_of(frame)
         if frame.f_code.co_name == "__torch_dispatch__":
             return (False if user is None else None), user
-        if user is None and package not in ("torch", __package__):
+        if user is None and package not in ("torch", "opweave"):
             user = frame
         elif user is None:  # only a conversion that the user's own frame asks for counts
             converted = frame.f_code.co_name in _CONVERSIONS or (converted and frame.f_code.co_name == "__len__")

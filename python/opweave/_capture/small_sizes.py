@@ -17,8 +17,8 @@ from torch.utils import _pytree as pytree
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
-from ._eager import Module, Program, are_inputs
-from ._guards import Guard, input_sizes, user_inputs
+from .._eager import Module, Program, are_inputs
+from .guards import Guard, input_sizes, user_inputs
 
 Point = frozenset[tuple[sympy.Symbol, int]]
 """The sizes that differ from the example's."""

@@ -1,0 +1,1 @@
+opweave_add_builtin(symbolic)
