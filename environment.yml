@@ -50,3 +50,4 @@ dependencies:
       - tract==0.23.9
       # for: benchmarks
       - onnxscript==0.7.2
+      - onnxruntime-genai==0.14.1

@@ -33,6 +33,7 @@ struct Command {
 };
 
 Command export_command();
+Command pretrained_command();
 Command inspect_command();
 Command packs_command();
 Command ops_command();

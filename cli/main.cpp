@@ -14,7 +14,8 @@ namespace {
 using impl::cat;
 
 std::vector<Command> all_commands() {
-  return {export_command(), inspect_command(), packs_command(), ops_command(), explain_command(), new_pack_command()};
+  return {export_command(), pretrained_command(), inspect_command(), packs_command(),
+          ops_command(),    explain_command(),    new_pack_command()};
 }
 
 std::vector<Flag> verbosity_flags() {

@@ -113,6 +113,12 @@ void assign_weights(Config& config, const Settings& settings) {
     config.weights = (settings.folder / config.weights).string();
 }
 
+void assign_data_suffix(Config& config, const Settings& settings) {
+  assign(config.external_data_suffix, settings);
+  if (config.external_data_suffix != ".data" && config.external_data_suffix != "_data")
+    throw ConfigError(cat("'", config.external_data_suffix, "' is neither .data nor _data"));
+}
+
 void assign_axes(Config& config, const Settings& settings) {
   for (const Setting& setting : settings.items) {
     if (!output_axis(setting.name)) throw ConfigError(cat("'", setting.name, "' is not of the form OUTPUT:AXIS"));
@@ -260,6 +266,10 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"external_data", "--external-data", "", "Put the weights in a second file, as happens anyway past 2 GiB"},
      single,
      field<&Config::external_data>},
+    {{"external_data_suffix", "--external-data-suffix", "TEXT",
+      "What that file's name ends in: .data (default) or _data"},
+     single,
+     assign_data_suffix},
     {{"reports", "--report", "FILE", "A .sarif or .html report to write, also on failure"}, list, assign_reports},
     {{"detailed_report", "--detailed-report", "", "Record in the report how each node was lowered"},
      single,

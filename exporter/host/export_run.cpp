@@ -200,7 +200,10 @@ class ExportRun {
       checkpoint_();
       if (callbacks_.progress) callbacks_.progress(done, total);
     };
-    return {.external_data = config_.external_data, .others = read_, .progress = progress};
+    return {.external_data = config_.external_data,
+            .others = read_,
+            .progress = progress,
+            .data_suffix = config_.external_data_suffix};
   }
 
   [[nodiscard]] bool is_for_memory() const { return !std::holds_alternative<fs::path>(destination_); }

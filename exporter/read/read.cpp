@@ -101,7 +101,8 @@ class Reading final : private Unfinished, public opw_context {
   void source_role(opw_role role, std::string_view name, const Datum& value, const Datum& other) override {
     switch (role) {
       case OPW_ROLE_INPUT:
-        built.inputs.push_back({std::string(name), checked_id(value), std::nullopt});
+        built.inputs.push_back(
+            {std::string(name), checked_id(value), std::nullopt, other.kind == OPW_BOOL && other.as.i != 0});
         return;
       case OPW_ROLE_OUTPUT:
         built.outputs.push_back({std::string(name), kept(value)});

@@ -46,31 +46,34 @@ const UsedFile* find_name(const fs::path& path, const std::vector<UsedFile>& fil
   return found != files.end() ? &*found : nullptr;
 }
 
-std::string data_name(const fs::path& model, int number) {
-  return cat(model.filename().string(), number > 1 ? cat('.', number) : "", ".data");
+std::string data_name(const fs::path& model, int number, std::string_view suffix) {
+  return cat(model.filename().string(), number > 1 ? cat('.', number) : "", suffix);
 }
 
 bool is_data_name(std::string_view name, const fs::path& model) {
   const std::string stem = model.filename().string();
-  if (!name.starts_with(stem + '.') || !name.ends_with(".data")) return false;
+  if (!name.starts_with(stem) || name.size() < stem.size() + 5) return false;
+  if (!name.ends_with(".data") && !name.ends_with("_data")) return false;
+  if (name.size() > stem.size() + 5 && name[stem.size()] != '.') return false;
   return name.substr(stem.size(), name.size() - stem.size() - 5).find_first_not_of(".0123456789") == std::string::npos;
 }
 
 }  // namespace
 
-DataPath choose_data_path(const fs::path& output, std::span<const UsedFile> others) {
+DataPath choose_data_path(const fs::path& output, std::span<const UsedFile> others, std::string_view suffix) {
   const fs::path model = real_path(output);
   const fs::path folder = model.parent_path();
-  if (data_name(model, 1).find("..") != std::string::npos) {
+  if (data_name(model, 1, suffix).find("..") != std::string::npos) {
     cannot_write(output, "ONNX does not allow two dots, '..', in the name of a data file; choose another name");
   }
-  if (!is_utf8(data_name(model, 1))) cannot_write(output, "the name of a data file must be UTF-8; choose another name");
+  if (!is_utf8(data_name(model, 1, suffix)))
+    cannot_write(output, "the name of a data file must be UTF-8; choose another name");
 
   // A model whose data file is missing counts too: it would run with the new weights.
   const std::vector<UsedFile> needed = data_of_other_models(output);
   DataPath data;
   for (int number = 1;; ++number) {
-    data.location = data_name(model, number);
+    data.location = data_name(model, number, suffix);
     const fs::path path = folder / data.location;
     const fs::path beside_link = folder_of(output) / data.location;
     const UsedFile* user = find_name(path, needed);

@@ -19,7 +19,8 @@ struct DataPath {
 
 /// "NAME.data" beside the file that `output` leads to; or, if another model needs that, "NAME.2.data" and so on.
 /// Throws ExportError.
-DataPath choose_data_path(const std::filesystem::path& output, std::span<const UsedFile> others);
+DataPath choose_data_path(const std::filesystem::path& output, std::span<const UsedFile> others,
+                          std::string_view suffix);
 
 /// The data files that an export gave to the model at `output`, with the links to them, if nothing else needs them.
 std::vector<std::filesystem::path> own_data_files(const std::filesystem::path& output,

@@ -82,7 +82,8 @@ class ModelAndData final : public PendingFile {
         path_(std::move(path)),
         output_(std::move(output)),
         others_(options.others),
-        data_path_(choose_data_path(path_, others_)),
+        suffix_(options.data_suffix),
+        data_path_(choose_data_path(path_, others_, suffix_)),
         model_(output_),
         data_({data_path_.file}, output_.file) {
     const Encoded encoded = encode(*plan_, data_path_.location);
@@ -105,7 +106,7 @@ class ModelAndData final : public PendingFile {
  private:
   void publish() {
     // Writing may have taken minutes.
-    const DataPath now = choose_data_path(path_, others_);
+    const DataPath now = choose_data_path(path_, others_, suffix_);
     if (now.file != data_path_.file)
       cannot_write(data_path_.file, "the folder's models changed meanwhile; export again");
     std::vector<fs::path> stale = own_data_files(path_, others_);
@@ -156,6 +157,7 @@ class ModelAndData final : public PendingFile {
   fs::path path_;
   OutputPath output_;
   std::vector<UsedFile> others_;
+  std::string suffix_;
   DataPath data_path_;
   TemporaryFile model_;
   TemporaryFile data_;

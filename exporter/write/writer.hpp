@@ -17,6 +17,7 @@ struct WriteOptions {
   std::vector<UsedFile> others;
   /// Gets the bytes written and their total, on the caller's thread. It may throw ExportError to cancel.
   std::function<void(std::uint64_t done, std::uint64_t total)> progress;
+  std::string data_suffix = ".data";  ///< or "_data"
 };
 
 /// A model that is written, but not yet under its name. Unless it is committed, nothing is left of it.

@@ -112,6 +112,8 @@ struct Config {
   std::map<std::string, std::string> rename_axes;
   /// The ONNX function, as "DOMAIN::NAME", that holds each module's nodes, by the module's path. "." is the model.
   std::map<std::string, std::string> functions;
+  /// What follows the model's name in that of its data file.
+  std::string external_data_suffix = ".data";
   /// The passes after which to print the graph, or "all".
   std::vector<std::string> print_after;
 

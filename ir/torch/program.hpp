@@ -90,6 +90,8 @@ struct ProgramInput {
   std::string name;
   SourceId value;
   std::optional<Datum> example;
+  /// The sizes that it shares with earlier inputs are equal by definition, as those of a cache are.
+  bool shares_sizes = false;
 };
 
 struct ProgramOutput {

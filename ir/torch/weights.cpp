@@ -8,10 +8,13 @@ namespace {
 
 class DeclaredWeight final : public Tensor {
  public:
-  DeclaredWeight(DType dtype, Shape shape, std::string_view name) : Tensor(dtype, std::move(shape)), name_(name) {}
+  DeclaredWeight(DType dtype, Shape shape, std::string_view name, std::string_view source)
+      : Tensor(dtype, std::move(shape)), name_(name), source_(source) {}
 
   void read(std::int64_t /*first*/, std::int64_t count, std::byte* /*out*/) const override {
     if (count == 0) return;
+    if (!source_.empty())
+      throw ExportError(Diagnostic::unreadable_model, cat(source_, " lacks the weight '", name_, "'"));
     throw ExportError(Diagnostic::unreadable_model,
                       cat("the weight '", name_,
                           "' has no data: it was a meta or fake tensor; export the model with its real weights, or "
@@ -20,6 +23,7 @@ class DeclaredWeight final : public Tensor {
 
  private:
   std::string name_;
+  std::string source_;
 };
 
 Shape fixed_sizes(const RecordedDims& dims, std::string_view weight) {
@@ -59,12 +63,12 @@ TensorPtr cut_weight(StoragePtr storage, const RecordedType& type, std::string_v
   return stored_tensor(std::move(storage), real_of(type.dtype), std::move(shape), std::move(strides), offset);
 }
 
-TensorPtr declared_weight(const RecordedType& type, std::string_view name) {
+TensorPtr declared_weight(const RecordedType& type, std::string_view name, std::string_view source) {
   Shape shape = shape_of_weight(type, name);
   if (type.strides && fixed_sizes(*type.strides, name).size() != shape.size())
     throw PluginError(cat("the weight '", name, "' has the wrong number of strides"));
   if (is_complex(type.dtype)) shape.push_back(2);
-  return std::make_shared<DeclaredWeight>(real_of(type.dtype), std::move(shape), name);
+  return std::make_shared<DeclaredWeight>(real_of(type.dtype), std::move(shape), name, source);
 }
 
 bool is_declared_weight(const SourceValue& value) {

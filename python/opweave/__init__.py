@@ -4,9 +4,20 @@ import importlib
 from types import ModuleType
 
 from ._export import export
+from ._pretrained import export_pretrained
 from ._report import Comparison, ExportError, ExportWarning, Location, Port, Problem, Report
 
-__all__ = ["Comparison", "ExportError", "ExportWarning", "Location", "Port", "Problem", "Report", "export"]
+__all__ = [
+    "Comparison",
+    "ExportError",
+    "ExportWarning",
+    "Location",
+    "Port",
+    "Problem",
+    "Report",
+    "export",
+    "export_pretrained",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

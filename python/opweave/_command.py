@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -96,14 +96,14 @@ def flags_of(config: dict[str, Any], folder: Path) -> list[str]:
     return [*flags, f"--config={folder / 'options.yaml'}"]
 
 
-def _run(command: list[str], captured: Captured | None) -> tuple[int, str, str]:
+def _run(command: list[str], captured: Captured | None, weights: Mapping[str, Any]) -> tuple[int, str, str]:
     """The status and both outputs, which are UTF-8 in any locale. Meanwhile this thread answers for PyTorch."""
     ours, theirs = socket.socketpair()
     with contextlib.ExitStack() as stack, ours, theirs:
         printed, said = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
         inherited = [theirs.fileno()]
-        if captured and captured.weights:
-            inherited.append(stack.enter_context(served(captured.weights)).fileno())
+        if weights:
+            inherited.append(stack.enter_context(served(weights)).fileno())
             command = [*command[:2], f"--weights=socket:{inherited[-1]}", *command[2:]]
         variables = environment(theirs if captured or has_torch() else None)
         with subprocess.Popen(command, stdout=printed, stderr=said, env=variables, pass_fds=inherited) as child:
@@ -121,10 +121,12 @@ def _run(command: list[str], captured: Captured | None) -> tuple[int, str, str]:
         return child.returncode, printed.read().decode(errors="replace"), said.read().decode(errors="replace")
 
 
-def run_export(model: Path, flags: Sequence[str], captured: Captured | None = None) -> Report:
+def run_export(
+    model: Path, flags: Sequence[str], captured: Captured | None = None, weights: Mapping[str, Any] | None = None
+) -> Report:
     command = [executable(), "export", "--json", *flags, "--", str(model)]
     try:
-        status, printed, said = _run(command, captured)
+        status, printed, said = _run(command, captured, captured.weights if captured else weights or {})
     except (OSError, ValueError) as error:
         raise failure(f"cannot run {command[0]}: {error}") from error
     try:

@@ -14,7 +14,8 @@ set(patterns
   core/plugins/api core/plugins/composition core/plugins/context core/plugins/options core/plugins/plugin
   core/plugins/registry core/plugins/schema support/cancellation
   exporter/read/* exporter/verify/npz ir/sizes/* ir/tensors/* ir/torch/datum ir/torch/program ir/torch/verify
-  plugins/common/zip/* plugins/readers/pt2/* support/os/descriptor support/os/scratch support/text)
+  plugins/common/zip/* plugins/readers/pt2/* plugins/readers/safetensors/header
+  ir/torch/weights support/os/descriptor support/os/scratch support/text)
 list(TRANSFORM patterns REPLACE "(.+)" "${root}/\\1.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
@@ -25,6 +26,6 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(fuzzer PRIVATE -O1 -gline-tables-only ${sanitizers})
 target_link_options(fuzzer PRIVATE ${sanitizers})
 target_link_libraries(fuzzer PRIVATE Boost::json libzip::zip yaml-cpp::yaml-cpp zlib-ng::zlib)
-foreach(target IN ITEMS archive graph pickle size schema npz)
+foreach(target IN ITEMS archive graph pickle size schema npz safetensors)
   file(CREATE_LINK fuzzer ${PROJECT_BINARY_DIR}/${target} SYMBOLIC)
 endforeach()

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import re
 import sys
 import zipfile
@@ -40,10 +41,15 @@ def seeds() -> Iterator[tuple[str, bytes]]:
     for function in BINARY:
         yield "size", f"{function}(Add({S0}, Mul(Integer(-3), {U0})), Integer(2))".encode()
         yield "size", f"ModularIndexing(Identity({S0}), {function}({S0}, {U0}), Integer({2**63 - 1}))".encode()
-    for source in sorted((ROOT / "opset9").glob("*.cpp")):
+    for source in sorted((ROOT / "opset9").rglob("*.cpp")):
         yield from (
             ("schema", schema) for schema in re.findall(rb'"(\w+::[\w.]+\(.*\) -> [^"]*)"', source.read_bytes())
         )
+    for dtype, shape, length in (("BF16", [2, 3], 12), ("I64", [], 8), ("F32", [0, 5], 0), ("F4", [4], 2)):
+        first = {"dtype": dtype, "shape": shape, "data_offsets": [0, length]}
+        second = {"dtype": "BOOL", "shape": [1], "data_offsets": [length, length + 1]}
+        header = json.dumps({"__metadata__": {"format": "pt"}, "a": first, "b": second}).encode()
+        yield "safetensors", len(header).to_bytes(8, "little") + header + bytes(length + 1)
     for save in (np.savez, np.savez_compressed):
         for array in (np.eye(3, dtype=np.float32), np.ones((2, 3), order="F"), np.array(True), np.array([1j])):
             save(file := io.BytesIO(), x=array, y=np.arange(4))

@@ -6,6 +6,7 @@
 
 #include "exporter/read/read.hpp"
 #include "exporter/verify/npz.hpp"
+#include "plugins/readers/safetensors/header.hpp"
 #include "support/errors.hpp"
 #include "support/text.hpp"
 
@@ -96,6 +97,8 @@ class Targets {
       read_pickles(zip({{"data.pkl", std::string(input)}, {"data/0", std::string(64, 'w')}}));
     } else if (target == "schema") {
       parse_schema(input);
+    } else if (target == "safetensors") {
+      read_safetensors(input);
     } else if (target == "npz") {
       for (const auto& [name, array] : read_npz(std::as_bytes(std::span(input)))) {
         if (array) read_some_of(*array);
@@ -112,6 +115,21 @@ class Targets {
       for (const std::optional<Sym>& size : value.type.shape.value_or(RecordedDims{})) {
         if (size) std::ignore = size->text();
       }
+    }
+  }
+
+  static void read_safetensors(std::string_view file) {
+    const auto fetch = [&](std::uint64_t offset, std::span<std::byte> out) {
+      if (offset > file.size() || out.size() > file.size() - offset) throw std::logic_error("it read past the end");
+      std::ranges::copy(std::as_bytes(std::span(file)).subspan(offset, out.size()), out.begin());
+    };
+    try {
+      for (const auto& [name, tensor] : safetensors::read_header(fetch, file.size())) {
+        std::vector<std::byte> bytes(tensor.length);
+        fetch(tensor.offset, bytes);
+      }
+    } catch (const Failed& failed) {
+      throw ExportError(Diagnostic::unreadable_model, failed.reason);
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include "core/plugins/context.hpp"
 #include "exporter/passes/common/passes.hpp"
+#include "ir/onnx/operands.hpp"
 #include "ir/torch/weights.hpp"
 #include "support/text.hpp"
 
@@ -84,15 +85,21 @@ bool bind_weights(Program& program, PassContext& cx) {
   const WeightsByName found = weights_from_source(declared, cx);
   for (SourceValue* weight : declared) {
     const auto entry = found.find(weight->name);
-    if (entry == found.end()) continue;  // an error only if the outputs need it
+    if (entry == found.end()) {  // an error only if the outputs need it
+      weight->data = declared_weight(weight->type, weight->name, cx.config.weights);
+      continue;
+    }
     const SourceValue& given = entry->second;
-    if (given.type.dtype != weight->type.dtype || given.type.shape != weight->type.shape) {
+    // Floats are converted, as load_state_dict does. Float8 has scales beside it, which nothing here would apply.
+    const auto is_plain_float = [](DType dtype) { return is_floating(dtype) && !is_float8(dtype); };
+    const bool converts = is_plain_float(given.type.dtype) && is_plain_float(weight->type.dtype);
+    if ((given.type.dtype != weight->type.dtype && !converts) || given.type.shape != weight->type.shape) {
       throw ExportError(Diagnostic::unreadable_model,
                         cat(cx.config.weights, ": the weight '", weight->name, "' is ", weight_type_text(given.type),
                             ", and the program needs ", weight_type_text(weight->type)));
     }
     // The strides stay those that the program computed with.
-    weight->data = given.data;
+    weight->data = converts ? converted(given.data, weight->type.dtype) : given.data;
     weight->type.offset = given.type.offset;
     weight->storage = first_storage + given.storage;
   }

@@ -266,6 +266,8 @@ bool specialize_inputs(Program& program, PassContext& cx) {
       if (shapes[i] != nullptr) slots.back().choice = (*shapes[i])[axis];
       if (dynamic != analysis.sizes.end() && dynamic->input == i && dynamic->axis == axis)
         slots.back().dynamic = &*dynamic++;
+      // It follows the earlier input's size through the bindings.
+      if (input.shares_sizes && assumes && slots.back().dynamic == nullptr && size && !size->known()) slots.pop_back();
     };
     if (type.kind == OPW_SIZE && (type.value || shapes[i] != nullptr)) {
       add(0, cat("the input '", input.name, "'"), input.name, type.value);

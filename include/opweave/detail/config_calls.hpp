@@ -58,6 +58,7 @@ void each_field(Is<Config> auto& config, Visit&& visit) {
   visit("optimize", config.optimize);
   visit("rename_axes", config.rename_axes);
   visit("functions", config.functions);
+  visit("external_data_suffix", config.external_data_suffix);
   visit("print_after", config.print_after);
   visit("file", config.file);
 }

@@ -77,6 +77,20 @@ Value causal_attention(Context& cx, Value query, Value key, Value value, std::op
   return split_heads(cx, outputs[0].as<Value>(), query.size(1));
 }
 
+/// The node appends to the cache itself, in place if a runtime gives one buffer for the past and the present. `mask`
+/// is [batch, all tokens so far], and has its zeros at the right.
+Arg cached_attention(Context& cx, Value query, Value key, Value value, Value past_key, Value past_value, Value mask,
+                     std::optional<double> scale, std::optional<std::int64_t> window) {
+  require_plain_heads(query, key, value, scale);
+  const Value last = cx.cast(weave::reduce(cx, "ReduceSum", mask, {1}, false) - 1, i32);
+  const Args outputs = cx.ops(
+      "com.microsoft::GroupQueryAttention", 3,
+      {merge_heads(cx, query), merge_heads(cx, key), merge_heads(cx, value), past_key, past_value, last,
+       cx.tensor(mask.size(1), i32)},
+      {{"num_heads", *query.size(1)}, {"kv_num_heads", *key.size(1)}, {"scale", scale}, {"local_window_size", window}});
+  return Arg::tuple({split_heads(cx, outputs[0].as<Value>(), query.size(1)), outputs[1], outputs[2]});
+}
+
 /// [batch, length, a * b * width] as [batch, length, b, a, width].
 Value swap_heads(Context& cx, Value x, SymInt length, SymInt a, SymInt b, SymInt width) {
   return weave::permute(cx, weave::reshape(cx, x, {x.size(0), length, a, b, width}), {0, 1, 3, 2, 4});
@@ -172,9 +186,9 @@ Arg multi_head_attention_type(Context& cx, Value query, Value /*key*/, Value val
   return shaped(cx, query, {query.size(0), query.size(1), width});
 }
 
-Arg group_query_attention_types(Context& cx, Value query, Value key) {
+Arg group_query_attention_types(Context& cx, Value query, Value key, Value /*value*/, std::optional<Value> past_key) {
   const auto heads = cx.attribute("kv_num_heads").as<SymInt>();
-  const Arg cache = shaped(cx, key, {key.size(0), heads, key.size(1), key.size(2) / heads});
+  const Arg cache = shaped(cx, key, {key.size(0), heads, past_key ? Arg() : Arg(key.size(1)), key.size(2) / heads});
   return Arg::tuple({query, cache, cache});
 }
 
@@ -187,14 +201,17 @@ void add_attention(Pack& pack, Domain& domain) {
           multi_head_attention_type)
       .op("GroupQueryAttention(T query, T key, T value, T? past_key, T? past_value, i32 seqlens_k, "
           "i32 total_sequence_length, T? cos_cache, T? sin_cache, i64? position_ids, T? attention_bias, *, "
-          "int num_heads, int kv_num_heads, float? scale) -> (T output, T present_key, T present_value) where T: f16 "
-          "f32",
+          "int num_heads, int kv_num_heads, float? scale, int? local_window_size) "
+          "-> (T output, T present_key, T present_value) where T: f16 f32",
           group_query_attention_types)
       .op("RotaryEmbedding(T input, i64 position_ids, T cos_cache, T sin_cache, *, int interleaved, int num_heads) -> "
           "T "
           "where T: f16 f32",
           shaped_like(0));
   pack.rule("aten::scaled_dot_product_attention", since(9), attention);
+  pack.op("weave::cached_attention(Tensor query, Tensor key, Tensor value, Tensor past_key, Tensor past_value, "
+          "Tensor mask, float? scale, int? window) -> (Tensor, Tensor, Tensor)")
+      .rule(since(9), cached_attention);
   pack.rule("weave::rotary_embedding", since(9), rotary_embedding);
 }
 

@@ -1,5 +1,7 @@
 #include "graph.hpp"
 
+#include <ranges>
+
 #include "enums.hpp"
 #include "metadata.hpp"
 #include "plugins/common/zip/limits.hpp"
@@ -57,13 +59,15 @@ GraphReader::GraphReader(Shared& shared, const Json& graph) : shared_(shared), g
 }
 
 void GraphReader::bind(std::string_view name, Arg value) {
-  if (!values_.emplace(name, std::move(value)).second) damaged("the program defines " + in_quotes(name) + " twice");
+  if (!scopes_.back().emplace(name, std::move(value)).second)
+    damaged("the program defines " + in_quotes(name) + " twice");
 }
 
 const Arg& GraphReader::value(std::string_view name) const {
-  const auto found = values_.find(name);
-  if (found == values_.end()) damaged("the program uses " + in_quotes(name) + ", which nothing defines");
-  return found->second;
+  for (const Names& scope : std::views::reverse(scopes_)) {
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
+  }
+  damaged("the program uses " + in_quotes(name) + ", which nothing defines");
 }
 
 bool GraphReader::is_sparse(std::string_view name) const {
@@ -72,7 +76,7 @@ bool GraphReader::is_sparse(std::string_view name) const {
 }
 
 Arg GraphReader::new_value(std::string_view name, const Type& type) {
-  Arg value = shared_.reader.value(std::string(name), type);
+  Arg value = shared_.reader.value(std::string(name) + (copy_ ? copy_->suffix : ""), type);
   bind(name, value);
   if (first_defined_.empty()) first_defined_ = name;
   return value;
@@ -137,9 +141,17 @@ Arg GraphReader::new_number(std::string_view tag, const Json& content) {
 
 void GraphReader::read_nodes() {
   const std::vector<Json> nodes = graph_["nodes"].items();
+  read_nodes(nodes);
+}
+
+void GraphReader::read_nodes(std::span<const Json> nodes) {
   shared_.nodes += nodes.size();
   if (shared_.nodes > most_nodes) over_limit("the number of nodes", most_nodes);
-  for (const Json& node : nodes) read_node(node);
+  while (!nodes.empty()) {
+    const std::size_t read = read_marker(nodes);
+    if (read == 0) read_node(nodes.front());
+    nodes = nodes.subspan(std::max<std::size_t>(read, 1));
+  }
 }
 
 void GraphReader::read_node(const Json& node) {
@@ -152,6 +164,8 @@ void GraphReader::read_node(const Json& node) {
   if (operation.name.empty()) operation.name = first_defined_;
   const NodeMetadata metadata(node);
   operation.metadata = metadata.entries();
+  std::list<std::string> texts;
+  if (copy_) move_into_copy(operation, texts);
   shared_.reader.node(operation);
 }
 

@@ -1,6 +1,10 @@
 // One graph of a program: its values, its nodes and their arguments.
 #pragma once
 
+#include <list>
+#include <map>
+#include <span>
+
 #include "sizes.hpp"
 
 namespace opweave::pt2 {
@@ -14,6 +18,8 @@ class GraphReader {
     SizeTable& sizes;
     std::size_t nodes = 0;
     int depth = 0;
+    std::map<std::string, Arg, std::less<>> inputs;  ///< by their names
+    std::size_t copies = 0;                          ///< of layers
   };
 
   GraphReader(Shared& shared, const Json& graph);
@@ -31,7 +37,27 @@ class GraphReader {
   Arg argument(const Json& json);
 
  private:
+  using Names = std::unordered_map<std::string_view, Arg>;
+  /// One copy of a repeated layer, while it is read.
+  struct Copy {
+    std::string_view original_path;
+    std::string_view path;
+    std::string suffix;  ///< for the names of its nodes and values
+  };
+  /// The nodes of a layer that others repeat, with the markers at both ends.
+  using Layer = std::span<const Json>;
+
+  void read_nodes(std::span<const Json> nodes);
   void read_node(const Json& node);
+
+  // In markers.cpp
+  /// Returns how many of `nodes` it has read, or 0 if the first is no marker.
+  std::size_t read_marker(std::span<const Json> nodes);
+  void repeat_layer(const Json& node);
+  void read_scan(std::span<const Json> nodes);
+  void bind_all(const Json& names, const Args& values);
+  void move_into_copy(Operation& operation, std::list<std::string>& texts) const;
+
   Args results(const Json& node, std::string_view op);
   Arg tagged(std::string_view tag, const Json& content);
   Arg element(std::string_view tag, const Json& content);
@@ -45,7 +71,10 @@ class GraphReader {
   Json graph_;
   std::unordered_map<std::string_view, Json> tensors_;
   std::unordered_map<std::string_view, Json> integers_;
-  std::unordered_map<std::string_view, Arg> values_;
+  /// The graph's own, and then those of each repeated layer or scan that is being read.
+  std::vector<Names> scopes_{1};
+  std::map<std::int64_t, Layer> layers_;
+  std::optional<Copy> copy_;
   std::string_view first_defined_;  ///< by the current node, which has no name of its own in older files
 };
 

@@ -88,7 +88,7 @@ class ProgramReader {
     read_inputs(specs_of(module_["signature"]["input_specs"], module_["graph"]["inputs"]));
     graph_.read_nodes();
     read_outputs(specs_of(module_["signature"]["output_specs"], module_["graph"]["outputs"]));
-    add_guards(reader_, program_, extra_.root().find("guards"), inputs_);
+    add_guards(reader_, program_, extra_.root().find("guards"), shared_.inputs);
     weights_.add_examples(archive_, leaves_);
   }
 
@@ -97,7 +97,8 @@ class ProgramReader {
     const auto names = input_names(module_, static_cast<std::size_t>(std::ranges::count_if(specs, is_users)));
     for (const Spec& spec : specs) {
       if (is_users(spec)) {
-        leaves_.push_back(spec.kind == "user_input" ? add_input(spec, names[leaves_.size()]) : Arg());
+        const bool is_input = spec.kind == "user_input" && !extra_.root().find("inputs_are_nodes");
+        leaves_.push_back(is_input ? add_input(spec, names[leaves_.size()]) : Arg());
       } else if (spec.kind == "parameter" || spec.kind == "buffer" || spec.kind == "tensor_constant") {
         graph_.bind(placeholder_of(spec),
                     weight(spec.details[std::string(spec.kind) + "_name"].text(), placeholder_of(spec)));
@@ -115,7 +116,7 @@ class ProgramReader {
     if (name.empty()) name = placeholder_of(spec);
     if (graph_.is_sparse(placeholder_of(spec))) refuse_sparse("the input " + in_quotes(name));
     reader_.input(name, value);
-    inputs_.emplace(std::move(name), value);
+    shared_.inputs.emplace(std::move(name), value);
     return value;
   }
 
@@ -180,8 +181,7 @@ class ProgramReader {
   GraphReader graph_;
   Weights weights_;
   std::unordered_map<std::string_view, Arg> by_name_;  ///< the weights
-  InputsByName inputs_;
-  Args leaves_;  ///< of the user's arguments, with none for one that is baked in
+  Args leaves_;                                        ///< of the user's arguments, with none for one that is baked in
 };
 
 }  // namespace

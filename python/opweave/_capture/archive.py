@@ -61,6 +61,11 @@ def serializable(program: ExportedProgram) -> Iterator[None]:
         yield
 
 
+def without_canonicalizing() -> contextlib.AbstractContextManager[Any]:
+    """PyTorch canonicalizes a copy of the graph and throws it away, which takes most of the time."""
+    return mock.patch.object(serialize, "canonicalize", lambda saved, *_: saved)
+
+
 def save(
     program: ExportedProgram, path: Path, extra: dict[str, Any], names: Mapping[str, str]
 ) -> dict[str, torch.Tensor]:
@@ -76,8 +81,7 @@ def save(
             patches.enter_context(mock.patch.dict(table, empty))
             weights |= own
         patches.enter_context(serializable(program))
-        # PyTorch canonicalizes a copy of the graph and throws it away, which takes most of the time.
-        patches.enter_context(mock.patch.object(serialize, "canonicalize", lambda saved, *_: saved))
+        patches.enter_context(without_canonicalizing())
         extra = extra | {"weights_left_out": {name: names.get(name, name) for name in weights}}
         torch.export.save(program, path, extra_files={"opweave.json": json.dumps(extra)})
     return {names.get(name, name): weight for name, weight in weights.items()}

@@ -27,7 +27,7 @@ _SCALES = (None, 1.0, 1000.0)
 """The floats of a trial are the example's, or random ones of this size."""
 
 
-def _is_about_small_sizes(expression: sympy.Basic) -> bool:
+def is_about_small_sizes(expression: sympy.Basic) -> bool:
     try:
         bounds = bound_sympy(expression, dict.fromkeys(expression.free_symbols, ValueRanges(2, int_oo)))
     except (AssertionError, NotImplementedError, TypeError, ValueError, AttributeError):
@@ -129,7 +129,7 @@ class _Trials:
 
 def without_shortcuts(guards: list[Guard], model: Any, inputs: Any, program: ExportedProgram) -> list[Guard]:
     """The guards, less the user's branches for sizes of 0 and 1 on which the module and the graph agree."""
-    small = [guard for guard in guards if guard.from_user_code and _is_about_small_sizes(guard.expression)]
+    small = [guard for guard in guards if guard.from_user_code and is_about_small_sizes(guard.expression)]
     if not small:
         return guards
     trials = _Trials(model, inputs, program)

@@ -28,6 +28,9 @@ TEST(Fuzzing, EachTargetTakesAGoodInput) {
   const fs::path samples = tests_folder() / "samples/torch-2.6.0";
   const std::string old_archive = content_of(samples / "cond.pt2");
   EXPECT_TRUE(all.run("archive", old_archive));
+  const std::string header = R"({"w":{"dtype":"F16","shape":[2],"data_offsets":[0,4]}})";
+  EXPECT_TRUE(all.run("safetensors", fuzz::little_endian(header.size(), 8) + header + "wwww"));
+  EXPECT_FALSE(all.run("safetensors", fuzz::little_endian(header.size(), 8) + header + "www"));
   EXPECT_TRUE(all.run("graph", fuzz::tiny_program(R"({"as_int":3})")));
   EXPECT_TRUE(all.run("size", "Add(Symbol('s0', integer=True), Integer(1))"));
   EXPECT_TRUE(all.run("pickle", old_archive.substr(old_archive.find("\x80\2"))));

@@ -29,13 +29,14 @@ std::optional<Sym>& size_in(Program& program, const InputSize& size) {
 SizeAnalysis separate_sizes(const Program& program) {
   SizeAnalysis analysis;
   const Point example = example_of(program);
+  std::set<const Expr*> seen;
   for (std::size_t i = 0; i < program.inputs.size(); ++i) {
     const ProgramInput& input = program.inputs[i];
     const RecordedType& type = program.values[input.value].type;
     const RecordedDims dims = type.kind == OPW_SIZE ? RecordedDims{type.value} : type.shape.value_or(RecordedDims{});
     for (std::size_t axis = 0; axis < dims.size(); ++axis) {
       const Sym recorded = dims[axis].value_or(0);
-      if (recorded.known()) continue;
+      if (recorded.known() || (!seen.insert(recorded.expr()).second && input.shares_sizes)) continue;
       const Sym own =
           program.symbols->symbol(type.kind == OPW_SIZE ? input.name : cat(input.name, ".shape[", axis, ']'));
       analysis.sizes.push_back(
