@@ -25,7 +25,7 @@ def included_by(file: Path, folders: tuple[Path, ...]) -> list[Path]:
 
 def sources_of(file: Path) -> list[Path]:
     """The file itself or, for one that CMake wrote for a unity build, those that it includes."""
-    return included_by(file, ()) if file.parent.name == "Unity" else [file]
+    return included_by(file, (ROOT,)) if file.parent.name == "Unity" else [file]
 
 
 def config_of(file: Path) -> Path:

@@ -1,4 +1,4 @@
-"""python -m repeated_layers: for each decoder of the zoo at six layers, repeating layers must change no node or weight."""
+"""python -m repeated_layers: in each decoder of the zoo, at six layers, repeats must change no node or weight."""
 
 import argparse
 import fnmatch

@@ -206,7 +206,7 @@ typedef struct opw_entry {
   opw_callback callback;
   void* data;
   void (*release)(void* data); /* Called once, before the plugin is unloaded. May be null. */
-  const char* file; /* Where the callback is written: a string literal, or null. */
+  const char* file;            /* Where the callback is written: a string literal, or null. */
   int32_t line;
 } opw_entry;
 
@@ -227,7 +227,7 @@ enum {
   OPW_ABOUT_BLOCK = 11,    /* subject: a block. ([inputs], [outputs]) as source values. */
   OPW_ABOUT_HAS_RULE = 12, /* subject: a source operator's name. */
   OPW_ABOUT_INPUT_SIZE = 13, /* for readers: the length of the input in bytes. */
-  OPW_ABOUT_WORKAROUND = 14,  /* subject: a name. Whether the profile lists it under `workarounds`. */
+  OPW_ABOUT_WORKAROUND = 14, /* subject: a name. Whether the profile lists it under `workarounds`. */
   /* For rewrites. subject: a tensor. A list with a node for each use, which has an empty operator for an output of a
    * graph. A node is (operator, [inputs], [outputs], {attributes}), and so is a tensor's OPW_ABOUT_PRODUCER. */
   OPW_ABOUT_USES = 15,
@@ -279,7 +279,9 @@ typedef struct opw_source_node {
 
 typedef int32_t opw_role;
 enum {
-  OPW_ROLE_INPUT = 0,   /* `value` is the next input, called `name`. */
+  /* `value` is the next input, called `name`. If `other` is true, the sizes that it shares with earlier inputs are
+   * equal by definition, as those of a cache are, and the model does not check them. */
+  OPW_ROLE_INPUT = 0,
   OPW_ROLE_OUTPUT = 1,  /* `value`, a source value or a number, is the next output. `name` may be empty. */
   OPW_ROLE_UPDATE = 2,  /* `value` is the new value of the input or weight `other`. */
   OPW_ROLE_EXAMPLE = 3, /* `value`, a weight or a number, is an example for the input or the symbol `other`. */
@@ -288,7 +290,7 @@ enum {
    * `other` may be a dict with its "file", "line" and "code". */
   OPW_ROLE_ASSUMPTION = 4,
   OPW_ROLE_METADATA = 5, /* The string `value` describes the program, under the key `name`. */
-  OPW_ROLE_WEIGHT = 6 /* `value` is the weight `name`, whose bytes an OPW_ENTRY_WEIGHTS has to supply. */
+  OPW_ROLE_WEIGHT = 6    /* `value` is the weight `name`, whose bytes an OPW_ENTRY_WEIGHTS has to supply. */
 };
 
 typedef struct opw_api {

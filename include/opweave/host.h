@@ -2,7 +2,7 @@
 #ifndef OPWEAVE_HOST_H
 #define OPWEAVE_HOST_H
 
-/* NOLINTBEGIN(modernize-*): this header is C. */
+/* NOLINTBEGIN(modernize-*, performance-enum-size): this header is C. */
 #include <opweave/abi.h>
 
 #ifdef __cplusplus
@@ -87,6 +87,6 @@ OPW_EXPORT void opw_result_destroy(opw_result* result);
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*) */
+/* NOLINTEND(modernize-*, performance-enum-size) */
 
 #endif

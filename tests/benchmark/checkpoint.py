@@ -1,4 +1,4 @@
-"""python -m benchmark.checkpoint [--large]: `opweave pretrained` beside onnxruntime-genai's builder, on SmolLM2-135M."""
+"""python -m benchmark.checkpoint [--large]: `opweave pretrained` beside onnxruntime-genai's builder."""
 
 import argparse
 import json
@@ -125,9 +125,7 @@ def main():
             ratio = statistics.median(each[i][0] / each[0][0] for each in rounds)
             print(f"| {name} | {seconds:.1f} s | {ratio:.2f} | {max(each[i][1] for each in rounds):.0f} MB |")
         theirs, own = milliseconds_for_a_token([scratch / "theirs", scratch / "ours"])
-        print(
-            f"\nA token takes {own:.1f} ms, and {theirs:.1f} ms with the builder's model: {own / theirs:.2f} times as long."
-        )
+        print(f"\nA token takes {own:.1f} ms, {own / theirs:.2f} times as long as with the builder's model.")
 
 
 if __name__ == "__main__":
