@@ -18,7 +18,7 @@ from yardstick.__main__ import one_line, warm_up
 from yardstick.suites import zoo
 
 LAYERS = 6
-_DEPTHS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "decoder_layers")
+_DEPTHS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "decoder_layers", "encoder_layers")
 
 
 def deepened(settings, layers=2):

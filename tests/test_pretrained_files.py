@@ -130,6 +130,13 @@ def test_a_bad_weight_is_named_and_the_older_folder_stays(weight, complaint, ori
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_the_attention_kernel_that_a_config_names_is_not_used(source, out):
+    model = loaded(source)
+    change_config(source, attn_implementation="flash_attention_2")
+    opweave.export_pretrained(source, out.parent)
+    assert_decodes(out, model)
+
+
 def test_tied_weights_that_are_both_stored_and_differ_stay_two(source, out):
     change_config(source, tie_word_embeddings=True)
     opweave.export_pretrained(source, out.parent)

@@ -7,10 +7,11 @@ namespace {
 
 /// Gives up after `steps` nodes.
 bool reads_only_constants(const Node& node, int& steps) {
-  return --steps > 0 && !node.inputs.empty() && std::ranges::all_of(node.inputs, [&](const Value* input) {
-    return input == nullptr || input->is_constant() ||
-           (input->producer != nullptr && reads_only_constants(*input->producer, steps));
-  });
+  --steps;
+  return steps > 0 && !node.inputs.empty() && std::ranges::all_of(node.inputs, [&](const Value* input) {
+           return input == nullptr || input->is_constant() ||
+                  (input->producer != nullptr && reads_only_constants(*input->producer, steps));
+         });
 }
 
 }  // namespace

@@ -160,7 +160,7 @@ def save(outline: Outline, path: Path, repeats: bool = True) -> list[str]:
         with _quietly():
             program, guards = _captured(outline, repeats)
             (sizes,) = user_inputs(program).values()
-            names = {}
+            names: dict[str, str] = {}
             for name, size in zip(outline.examples, sizes.shape, strict=True):
                 if str(size).isdigit() and name not in ("height", "width"):
                     raise CaptureError(f"its code fixes {name} at {size}; give the sizes that you need with --shape")

@@ -42,7 +42,7 @@ def _length(layer: Any) -> Any:
 
 
 @functools.cache
-def _for_capture(kind: type) -> type:
+def _for_capture(kind: Any) -> Any:
     """A layer with a sliding window keeps all its keys too. The mask hides the old ones."""
     if kind.__module__ != cache_utils.__name__:
         raise NotImplementedError(f"its cache has layers of the kind {kind.__name__}")
@@ -55,7 +55,7 @@ def _for_capture(kind: type) -> type:
 def new_cache(config: Any) -> Any:
     cache = cache_utils.DynamicCache(config=config)
     cache.layers = Layers(
-        _for_capture(type(layer))(number_of_states=getattr(layer, "number_of_states", 1)) for layer in cache.layers
+        _for_capture(layer.__class__)(number_of_states=getattr(layer, "number_of_states", 1)) for layer in cache.layers
     )
     return cache
 

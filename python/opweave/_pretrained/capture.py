@@ -45,6 +45,9 @@ def class_of(checkpoint: Checkpoint, wish: Wish) -> tuple[tasks.Task, Any, Any]:
     """With the task before it, and its config after it."""
     try:
         config = transformers.AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=wish.trust_remote_code)
+        # A config may name a GPU kernel instead, or one that transformers would fetch and run.
+        config._attn_implementation = "eager" if config._attn_implementation == "eager" else None
+        config._experts_implementation = None
         is_sentences = (checkpoint.folder / "modules.json").exists()
         task = tasks.choose(config, wish.task or ("feature-extraction" if is_sentences else None))
         return task, *loading.model_class(task.auto, config, wish.trust_remote_code)

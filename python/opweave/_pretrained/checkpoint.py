@@ -20,7 +20,9 @@ def _download(name: str, revision: str | None, trusted: bool) -> Path:
 
     def fetch(*patterns: str, skipped: str | None = "*/*") -> Path:
         return Path(
-            huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=skipped)
+            huggingface_hub.snapshot_download(
+                name, revision=revision, allow_patterns=[*patterns], ignore_patterns=skipped
+            )
         )
 
     try:

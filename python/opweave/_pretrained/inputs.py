@@ -76,7 +76,9 @@ def with_shapes(
     inputs: list[Input], shapes: Mapping[str, Sequence[str]]
 ) -> tuple[list[Input], dict[str, int], dict[str, int]]:
     """Applies --shape. Returns the inputs, an example of each dynamic size, and the sizes that are now fixed."""
-    examples, fixed, names = dict(EXAMPLES), {}, {}
+    examples: dict[Any, Any] = dict(EXAMPLES)
+    fixed: dict[str, int] = {}
+    names: dict[str, str] = {}
     changed = []
     for each in inputs:
         shape = list(each.shape)

@@ -131,7 +131,7 @@ def _decoder(skeleton: Skeleton, layout: str) -> Part:
                 patches.enter_context(replace_forward(module, steps))
             patches.enter_context(_running(skeleton, given, repeats, cache, attend))
             outputs = {
-                "logits": model.forward(**arguments, **{argument: cache}, use_cache=True, return_dict=True).logits
+                "logits": model.forward(**arguments, **{str(argument): cache}, use_cache=True, return_dict=True).logits
             }
         for layer, past in zip(cache.layers, pasts, strict=True):
             outputs |= {_present(port.name): caches.get_state(layer)[kind] for kind, port in past.items()}
@@ -171,7 +171,7 @@ def _merged_decoder(skeleton: Skeleton, encoder: Part, layout: str) -> Part:
         return model.forward(encoder_outputs=states, decoder_input_ids=given["input_ids"], **mask, **settings)
 
     with probe.faked(skeleton), attention.replaced(attention.plain):
-        sizes = inputs.EXAMPLES | {"batch_size": probe.BATCH}
+        sizes: dict[Any, Any] = inputs.EXAMPLES | {"batch_size": probe.BATCH}
         source = {p.name: torch.ones([sizes.get(n, n) for n in p.shape], dtype=p.dtype) for p in encoder.inputs}
         states = model.get_encoder()(**source, return_dict=True).last_hidden_state
         example = {

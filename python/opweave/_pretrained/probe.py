@@ -44,7 +44,7 @@ def _calling_module() -> torch.nn.Module:
 
 def callers(cache: Any, method: str) -> list[torch.nn.Module]:
     """Is filled with the modules that call it from now on."""
-    found, original = [], getattr(cache, method, None)
+    found, original = [], getattr(cache, method)
 
     def watched(*args: Any, **kwargs: Any) -> Any:
         if (module := _calling_module()) not in found:

@@ -122,7 +122,7 @@ def _stays_within(begin: torch.fx.Node) -> bool:
 class _Repeater:
     def __init__(self, cache: Any) -> None:
         self.cache = cache
-        self.layers: Layers = getattr(cache, "layers", Layers())
+        self.layers: Layers = Layers() if cache is None else cache.layers
         self.captured: dict[Hashable, _Captured | None] = {}
         self.is_inside = False
 
