@@ -77,6 +77,26 @@ def test_layers_around_a_mask_are_float16(tmp_path):
     assert {weight.data_type for weight in exported.model.graph.initializer if len(weight.dims) == 2} == {HALF}
 
 
+class Steps(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(40, 40), nn.Linear(40, 40)
+
+    def forward(self, x):
+        def step(count, state):
+            return count + 1, state + torch.cond(count > 1, self.first, self.second, (state,)).tanh()
+
+        return torch.while_loop(lambda count, _: count < 4, step, (tensor(0), self.first(x)))[1]
+
+
+@pytest.mark.parametrize(("flags", "dtypes"), [([], {HALF}), (["--keep-float32", "Loop"], {HALF, FLOAT})])
+def test_weights_in_subgraphs(tmp_path, flags, dtypes):
+    x = torch.randn(2, 40)
+    exported = Exported(tmp_path, Steps().requires_grad_(False), x, flags=["--float16", *flags])
+    assert {weight.data_type for weight in exported.model.graph.initializer if len(weight.dims) == 2} == dtypes
+    exported.check(x, rtol=1e-2, atol=1e-2, runtime=exported.session())
+
+
 def test_a_sum_and_a_size_above_65504(tmp_path):
     exported = Exported(tmp_path, lambda x: x.sum(0) / x.shape[0], X, dynamic=[[0]], flags=["--float16"])
     check_literally(exported, torch.ones(70000, 4))

@@ -206,20 +206,54 @@ class Converter {
     if (any_dtype && !states_[node.inputs[0]].has_single) {
       node.inputs[0] = half(node.inputs[0]);
     } else if (any_dtype || !activation || kept || place != Place::off || !run_in_float16(node)) {
-      run_in_float32(node);
+      run_in_float32(node, is_kept(node));
     }
     nodes_.push_back(&node);
   }
 
-  /// Subgraphs stay as they are, with what they read from outside.
-  void run_in_float32(const Node& node) {
+  /// In a subgraph only the nodes that read a weight change, unless the node is kept. What a loop carries from one
+  /// iteration to the next, and the iterations of the rules' own numerics, need float32.
+  void run_in_float32(const Node& node, bool kept) {
     for (Value* input : node.inputs) {
       if (input != nullptr) single(input);
     }
-    for_each_subgraph(node, [&](const Graph& graph) {
-      for (const Node* inner : graph.nodes) run_in_float32(*inner);
-      for (Value* output : graph.outputs) single(output);
-    });
+    for (const Attribute& attribute : node.attributes) {
+      Graph* const* graph = std::get_if<Graph*>(&attribute.value);
+      if (graph == nullptr) continue;
+      std::vector<Node*> nodes;
+      for (Node* inner : (*graph)->nodes) {
+        run_in_float32(*inner, kept || is_kept(*inner));
+        if (kept || !run_between_casts(*inner, **graph, nodes)) nodes.push_back(inner);
+      }
+      (*graph)->nodes = std::move(nodes);
+      for (Value* output : (*graph)->outputs) single(output);
+    }
+  }
+
+  /// Appends a layer or a lookup of a subgraph in float16, with casts from and to float32. False for any other node.
+  bool run_between_casts(Node& node, Graph& graph, std::vector<Node*>& nodes) {
+    const auto is_weight = [](const Value* input) {
+      return is_float32(input) && input->is_constant() && input->data->numel() >= least_weight_elements;
+    };
+    const bool is_layer = has_trait(node.op, Trait::product) || (node.is("Gather") && !node.inputs[0]->name.empty());
+    if (!is_layer || std::ranges::none_of(node.inputs, is_weight) || is_kept(node) || magnitudes_.exceeds_float16(node))
+      return false;
+    const std::optional<Node> trial = in_float16(node);
+    if (!trial) return false;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      Value* narrow = trial->inputs[i];
+      if (narrow != node.inputs[i] && !narrow->is_constant()) {
+        narrow->graph = &graph;
+        append_cast(model_, nodes, node.inputs[i], narrow);
+      }
+      node.inputs[i] = narrow;
+    }
+    nodes.push_back(&node);
+    Value* wide = std::exchange(node.outputs[0], trial->outputs[0]);
+    node.outputs[0]->graph = &graph;
+    node.outputs[0]->producer = &node;
+    if (wide != node.outputs[0]) append_cast(model_, nodes, node.outputs[0], wide);
+    return true;
   }
 
   /// False if the node or the target does not allow it.
