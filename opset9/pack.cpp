@@ -15,6 +15,7 @@ void register_linalg(Pack& pack);
 void register_random(Pack& pack);
 void register_reductions(Pack& pack);
 void register_signal(Pack& pack);
+void register_backward(Pack& pack);
 void register_torchscript(Pack& pack);
 void register_blocks(Pack& pack);
 void register_expansions(Pack& pack);
@@ -37,6 +38,7 @@ OPWEAVE_PACK(pack, "opset9") {
   register_random(pack);
   register_reductions(pack);
   register_signal(pack);
+  register_backward(pack);
   register_torchscript(pack);
   register_blocks(pack);
   register_expansions(pack);

@@ -20,7 +20,7 @@ packs, and `opweave explain OP` shows an operator's rules. [Coverage](coverage.m
 - "From opset" is the first opset at which the operator exports. Some arguments, dtypes or sizes need a later one,
   and the refusal says why.
 - In-place and `out=` forms follow from the functional one, and are not listed.
-- All of Core ATen is here, backward operators aside. For an `aten` operator that is missing, call
+- All of Core ATen is here. For an `aten` operator that is missing, call
   `run_decompositions()` on the program before saving it.
 - From opset 22 onnxruntime has no kernels for random numbers, so the default profile refuses those operators there.
 """

@@ -120,7 +120,47 @@ def append_in_a_branch(x):
 
 
 # The lowest opset of each
+def numbers_of_a_tensor(x):
+    sums: list[list[float]] = torch.stack([x.sum(0), x[0]]).tolist()
+    places: list[int] = x.argmax(0).tolist()
+    flags: list[bool] = (x[0] > 0).tolist()
+    return x[places[1]] * sums[1][2] + len(sums[0]) + (sums[0][0] if flags[0] else 2.0)
+
+
+def pieces_of_any_count(x):
+    rows = x.unbind(0)
+    total = torch.zeros(3)
+    for row in rows:
+        total = total * 0.5 + row
+    for piece in x.split(2):
+        total = total * 0.5 + piece.sum(0)
+    for piece in x.chunk(3):
+        total = total * 0.5 + piece.sum(0)
+    return total * len(rows)
+
+
+def changes_to_a_sequence(x):
+    rows = [x[i] * 2 for i in range(x.size(0))]
+    rows.insert(-1, x[0] * 2)
+    rows.insert(100, x[0] * 3)
+    rows.insert(-100, x[0] * 4)
+    del rows[-2]
+    last, second = rows.pop(), rows.pop(1)
+    return torch.stack(rows) + last * second
+
+
+def filled_in_a_loop(x):
+    seen = torch.zeros(0)
+    for i in range(x.size(0)):
+        seen = x[i : i + 1] if len(seen) == 0 else torch.cat([seen * 2, x[i : i + 1]])
+    return seen
+
+
 PROGRAMS = {
+    numbers_of_a_tensor: 9,
+    filled_in_a_loop: 9,
+    pieces_of_any_count: 11,
+    changes_to_a_sequence: 11,
     if_on_data: 9,
     early_return: 9,
     for_over_rows: 9,
@@ -163,7 +203,13 @@ def write_in_the_first_turn(x):
     return total + y
 
 
-UNCLEAR = [write_to_either, write_after_append, write_in_the_first_turn]
+def write_to_a_piece(x):
+    y = x + 1
+    y.unbind(0)[0].add_(1)
+    return y
+
+
+UNCLEAR = [write_to_a_piece, write_to_either, write_after_append, write_in_the_first_turn]
 
 
 class Counter(nn.Module):
@@ -178,3 +224,42 @@ class Counter(nn.Module):
             x = x * 2
         self.calls += 1
         return x
+
+
+class History(nn.Module):
+    def __init__(self, *shape):
+        super().__init__()
+        self.seen = torch.zeros(shape)
+
+    def forward(self, x):
+        self.seen = torch.cat([self.seen, x])
+        return self.seen.mean(0)
+
+
+class Streaming(nn.Module):
+    """Its state is empty at first, and again whenever the batch changes."""
+
+    def __init__(self):
+        super().__init__()
+        self.cell = nn.LSTMCell(5, 4)
+        self.state, self.context, self.batch = torch.zeros(0), torch.zeros(0), 0
+
+    def forward(self, x):
+        if self.batch != 0 and self.batch != x.size(0):
+            self.state, self.context = torch.zeros(0), torch.zeros(0)
+        if len(self.context) == 0:
+            self.context = torch.zeros(x.size(0), 2)
+        frame = torch.cat([self.context, x], 1)
+        if self.state.numel() > 0:
+            hidden, memory = self.cell(frame, (self.state[0], self.state[1]))
+        else:
+            hidden, memory = self.cell(frame)
+        self.state, self.context, self.batch = torch.stack([hidden, memory]), frame[:, -2:], x.size(0)
+        return hidden
+
+
+class AsksForRank(History):
+    def forward(self, x):
+        rank = self.seen.dim()
+        self.seen = x
+        return x * rank

@@ -34,7 +34,7 @@ SUITES = {
 GROWTH = "growth"
 PEERS = ("dynamo", "torchscript")
 # How many cases of `operators` must pass, from an opset on.
-FLOORS = {9: 1313, 26: 1314}
+FLOORS = {9: 1314}
 # The saved program itself gives other values than the eager run that it is compared with.
 DIFFER_IN_PYTORCH = {"variants.decomposed": ("linspace-i64", "linspace.tensor_overload-i64")}
 

@@ -20,8 +20,10 @@ ONLY_TORCHSCRIPT = re.compile(
     r"aten::(_shape_as_tensor|dim|numel|size\.int|is_floating_point|promote_types)"
     r"|weave::(scalar_type|dtype_number|sequence|(list|dict)_.*)"
 )
-# The last rules of these take a sequence, which only TorchScript makes.
-ON_SEQUENCES = {f"rule aten::{op} of opset9, since 9, form 3" for op in ("cat", "stack")}
+# The last rules of these take or give a sequence, which only TorchScript makes.
+ON_SEQUENCES = {
+    f"rule aten::{op} of opset9, since 9, form 3" for op in ("cat", "stack", "unbind.int", "split.Tensor", "chunk")
+}
 
 
 @pytest.fixture(scope="module")

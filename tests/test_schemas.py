@@ -13,7 +13,17 @@ from helpers import ROOT, check, operators, run, save
 from yardstick.suites.programs import case
 
 # Python's own functions, PyTorch's control flow and our building blocks, none of which has a schema in PyTorch.
-WITHOUT_SCHEMAS = {"_operator", "builtins", "math", "torch", "torch_nn", "higher_order", "transformers", "weave"}
+WITHOUT_SCHEMAS = {
+    "_operator",
+    "builtins",
+    "functorch",
+    "math",
+    "torch",
+    "torch_nn",
+    "higher_order",
+    "transformers",
+    "weave",
+}
 # These register their operators when they are imported.
 LIBRARIES = ("torchvision", "torch.ao.quantization.fx._decomposed", "torch.onnx.ops")
 
@@ -48,7 +58,7 @@ def core_operators():
     for name in torch._C._dispatch_get_all_op_names():
         space, _, rest = name.partition("::")
         packet, _, overload = rest.partition(".")
-        if space == "aten" and "backward" not in packet:
+        if space == "aten":
             op = getattr(getattr(torch.ops.aten, packet), overload or "default")
             if torch.Tag.core in op.tags:
                 yield name, op
@@ -78,7 +88,7 @@ def test_forms_that_write_follow_from_the_functional_one(tmp_path, out):
 
 
 def test_an_unknown_aten_operator_suggests_decomposing(tmp_path, out):
-    program = save(case(torch.ops.aten.tanh_backward, (torch.randn(3), torch.randn(3))), tmp_path / "unknown")
+    program = save(case(lambda x: torch.linalg.eigvals(x).abs(), torch.randn(3, 3)), tmp_path / "unknown")
     assert "run_decompositions()" in run("export", program, "-o", out, status=1).stderr
 
 

@@ -13,20 +13,7 @@ OPSETS = (9, 10, 11, 12, 13, 17, 18, 26)
 FAMILIES = sorted(path.stem for path in (ROOT / "tests/cases").glob("[!_]*.py"))
 MODELS = ("resnet18", "mobilenet_v3", "vit", "bert", "gpt2", "llama_decode_step", "t5", "lstm", "recommender")
 # The cases of the harder suites that have no rule yet. All others must pass.
-REFUSED = {
-    "field": """
-        associative_scan complex_beamformer forces_from_energy mask_by_vmap nearest_rotation
-        quantization_aware_training relative_shift saliency_map shrink_photo sparse_to_grid template_of_any_size
-    """,
-    "reports": """
-        complex_convolution complex_linear complex_running_product complex_tanh four_bit_weights mask_float_bits
-        samples_from_bytes weights_kept_as_integers
-    """,
-    "legacy": """
-        loss_over_packed_steps pack_in_any_order padding_from_length positions_along_axis set_empty_tensor
-        stride_from_length transposed_convolution_to_size write_after_set
-    """,
-}
+REFUSED = {"field": "", "reports": "", "legacy": "loss_over_packed_steps pack_in_any_order"}
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in SAMPLES.glob("torch-*")))

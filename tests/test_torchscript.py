@@ -54,6 +54,25 @@ def test_nothing_is_folded_from_a_buffer_that_is_written(tmp_path, out):
     assert (first.tolist(), second.tolist(), calls) == (MIXED.tolist(), (MIXED * 2).tolist(), 2)
 
 
+@pytest.mark.parametrize("make", [lambda: scripted.History(0, 3), lambda: scripted.History(0), scripted.Streaming])
+@pytest.mark.parametrize("opset", [11, 18])
+def test_a_state_that_starts_empty(make, opset, tmp_path, out):
+    module = torch.jit.script(make().eval())
+    run("export", save(module, tmp_path, []), "-o", out, *ROWS, "--opset", opset)
+    onnx.checker.check_model(out, full_check=True)
+    session, state = onnxruntime.InferenceSession(out), {}
+    for x in (MIXED, -MIXED, MIXED[:1], MIXED[1:2], MIXED):
+        result, *rest = session.run(None, {"x": x.numpy(), **state})
+        state = {port.name.removeprefix("new_"): y for port, y in zip(session.get_outputs()[1:], rest, strict=True)}
+        np.testing.assert_allclose(result, module(x).detach(), rtol=1e-4, atol=1e-6)
+
+
+def test_the_rank_of_an_empty_state_is_not_mistaken(tmp_path, out):
+    run("export", save(torch.jit.script(scripted.AsksForRank(0)), tmp_path, []), "-o", out, *ROWS)
+    with pytest.raises(Exception, match="filled before its use"):
+        onnxruntime.InferenceSession(out).run(None, {"x": MIXED.numpy()})
+
+
 def test_errors_say_what_to_do(tmp_path, out):
     program = save(torch.jit.script(scripted.optionals_and_checks), tmp_path, [])
     said = run("export", program, "-o", out, status=1).stderr

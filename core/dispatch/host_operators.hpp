@@ -15,10 +15,13 @@ inline constexpr std::string_view put = "weave::put";                ///< writes
 inline constexpr std::string_view undo_alias = "weave::undo_alias";  ///< the inverse of a view that is its base itself
 inline constexpr std::string_view require_no_gaps = "weave::require_no_gaps";  ///< checks that a view was no copy
 inline constexpr std::string_view require_copy = "weave::require_copy";        ///< checks that a copy was no view
+inline constexpr std::string_view require_filled = "weave::require_filled";    ///< see RecordedType::may_be_unfilled
 inline constexpr std::string_view raise_if = "weave::raise_if";  ///< checks that a branch which raises is not taken
 inline constexpr std::string_view sequence = "weave::sequence";  ///< a list as an ONNX sequence
 inline constexpr std::string_view list_append = "weave::list_append";  ///< a list with one more item
 inline constexpr std::string_view list_extend = "weave::list_extend";  ///< a list with several more items
 inline constexpr std::string_view list_add = "weave::list_add";        ///< two lists as one
+inline constexpr std::string_view move_batch = "weave::move_batch";    ///< puts the axis of a vmap's batch elsewhere
+inline constexpr std::string_view batched = "weave::batched";          ///< one node for each item of a batch
 
 }  // namespace opweave::impl::host_operators

@@ -2,6 +2,7 @@
 
 #include "core/dispatch/operands.hpp"
 #include "ir/builder/checks.hpp"
+#include "ir/torch/dependents.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -47,6 +48,7 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
       return bool_datum(value_of(builder_, subject)->is_constant());
     case OPW_ABOUT_PRODUCER:
     case OPW_ABOUT_USES:
+      if (question == OPW_ABOUT_USES && is_container(subject)) return dependents_of(program, subject, arena);
       return holds_value(subject) ? neighbours(question, *value_of(builder_, subject)) : Datum{};
     case OPW_ABOUT_MODULE_PATH:
       return node == nullptr && builder_.origin() != nullptr ? arena.text(builder_.origin()->module_path)
@@ -63,7 +65,8 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
 }
 
 Datum RuleContext::neighbours(opw_question question, const Value& value) {
-  if (!dispatcher_.walk.uses) throw PluginError("it asked about the graph around a tensor, which only a rewrite can");
+  if (question == OPW_ABOUT_USES && !dispatcher_.walk.uses)
+    throw PluginError("it asked for the uses of a tensor, which only a rewrite can");
   const auto tensors = [&](const std::vector<Value*>& values) {
     std::vector<Datum> items;
     std::ranges::transform(values, std::back_inserter(items), tensor_datum);

@@ -26,6 +26,7 @@ constexpr auto torch_passes = std::to_array<Pass<Program>>({
     {"select-outputs", select_outputs},
     {"functionalize", functionalize},
     {"drop-updates", drop_updates},
+    {"vectorize", vectorize},
     {"match-patterns", match_patterns},
 });
 

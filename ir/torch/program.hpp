@@ -33,6 +33,8 @@ struct RecordedType {
   std::optional<RecordedDims> strides;
   std::optional<Sym> offset;
   std::optional<Sym> value;  ///< of an OPW_SIZE
+  /// With a first size of 0 the tensor stands for an empty vector, which scripts keep until they have its true shape.
+  bool may_be_unfilled = false;
 };
 
 struct SourceValue {

@@ -1,6 +1,7 @@
 // The block for ONNX's DFT, which is a product with a matrix until that operator arrives.
 #include <bit>
 
+#include "plugins/common/cost.hpp"
 #include "plugins/common/reduction.hpp"
 
 namespace opweave::opset9::dft_blocks {
@@ -13,7 +14,7 @@ constexpr std::int64_t longest_signal = 4096;
 
 /// cos(2 pi k / length) and -sin(2 pi k / length) for each k: [length, 2].
 Value roots_of_unity(Context& cx, SymInt length, DType dtype) {
-  if (!length.known()) {
+  if (length.highest() > longest_signal || !length.known()) {
     const Value angles = cx.cast(weave::iota(cx, length), dtype) * (-2 * pi) / length;
     return cx.op("Sin", {weave::unsqueeze(cx, angles, {1}) + cx.tensor(Floats{pi / 2, 0}, dtype)});
   }
@@ -27,9 +28,7 @@ Value roots_of_unity(Context& cx, SymInt length, DType dtype) {
 }
 
 /// Only the roots are stored; the matrix is gathered from them.
-Value dft_by_matrix(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
-  if (length.lowest() > longest_signal)
-    decline("a transform this long needs ONNX's DFT, as its matrix would be too large");
+Value times_matrix(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
   const SymInt samples = signal.size(axis);
   const SymInt parts = signal.size(-1);
   const SymInt bins = half ? length / 2 + 1 : length;
@@ -53,6 +52,11 @@ Value dft_by_matrix(Context& cx, Value signal, std::int64_t axis, SymInt length,
   return weave::move_axis(cx, weave::reshape(cx, spectra, shape), -2, axis);
 }
 
+Value dft_by_matrix(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
+  if (length.highest() > longest_signal) decline("the matrix of a transform this long could be too large");
+  return times_matrix(cx, signal, axis, length, half);
+}
+
 /// The product of complex numbers, whose parts lie along the last axis. `a` may have only the real one.
 Value complex_product(Context& cx, Value a, Value b) {
   if (a.size(-1).is(1)) return a * b;
@@ -60,31 +64,61 @@ Value complex_product(Context& cx, Value a, Value b) {
   return weave::slice(cx, a, -1, 0, 1) * b + weave::slice(cx, a, -1, 1, 2) * b_times_i;
 }
 
-/// Bluestein's algorithm: the transform is a convolution with a chirp, which transforms of a power of two compute.
-Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, std::int64_t length, bool half) {
-  if (length < 1 || std::has_single_bit(static_cast<std::uint64_t>(length)))
-    decline("this way to compute the transform serves only lengths that are no power of two");
-  const auto padded = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>((2 * length) - 1)));
-  Floats forward;
-  for (std::int64_t k = 0; k < length; ++k) {
-    const double angle = -pi * static_cast<double>(k * k % (2 * length)) / static_cast<double>(length);
-    forward.insert(forward.end(), {std::cos(angle), std::sin(angle)});
-  }
+/// The transform of length `rows * columns` along the axis before the parts. With the signal as a matrix, it is a
+/// transform down the columns, a turn of each element, and a transform along the rows.
+Value in_two_steps(Context& cx, Value signal, SymInt rows, SymInt columns) {
+  warn_costly(cx, "the model computes the Fourier transform by products with matrices", "DFT in float64", 17);
+  const SymInt length = rows * columns;
+  const Sizes none(signal.rank(), 0);
+  Sizes missing = none;
+  missing[missing.size() - 2] = length - signal.size(-2);
+  const Value matrix =
+      weave::reshape(cx, weave::pad(cx, signal, none, missing), shape_with(signal, -2, {rows, columns}));
+  const Value powers = weave::unsqueeze(cx, weave::iota(cx, rows), {1}) * weave::iota(cx, columns);
+  const Value turned = complex_product(cx, times_matrix(cx, matrix, matrix.rank() - 3, rows, false),
+                                       pick(cx, roots_of_unity(cx, length, signal.dtype()), 0, powers));
+  const Value spectrum = weave::move_axis(cx, times_matrix(cx, turned, turned.rank() - 2, columns, false), -2, -3);
+  return weave::reshape(cx, spectrum, joined(part(signal.shape(), 0, signal.rank() - 2), {length, 2}));
+}
+
+bool is_power_of_two(SymInt length) {
+  return length.known() && std::has_single_bit(static_cast<std::uint64_t>(*length));
+}
+
+Value dft_of_power_of_two(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
+  if (!is_power_of_two(length)) decline("is for a length that is a power of two");
+  const std::int64_t rows = std::int64_t{1} << (std::bit_width(static_cast<std::uint64_t>(*length)) / 2);
+  const Value spectrum = in_two_steps(cx, weave::move_axis(cx, signal, axis, -2), rows, length / rows);
+  return weave::move_axis(cx, weave::slice(cx, spectrum, -2, 0, half ? length / 2 + 1 : length), -2, axis);
+}
+
+/// Bluestein's algorithm: the transform is a convolution with a chirp, which transforms of any length from twice its
+/// own compute. That is a power of two, or a square if the length is dynamic.
+Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
+  if (length.highest() < 1 || is_power_of_two(length)) decline("is for a length that is no power of two");
   const DType dtype = signal.dtype();
-  const Value chirp = weave::reshape(cx, cx.tensor(forward, dtype), {length, 2});
+  const SymInt side = length.known() ? 0 : max(cx.to_size(cast(sqrt(cx.tensor(length * 2, f32)) + 1.5, i64)), 1);
+  const SymInt padded =
+      length.known() ? SymInt(std::bit_ceil(static_cast<std::uint64_t>((2 * *length) - 1))) : side * side;
+  const auto transformed = [&](Value x) {
+    return length.known() ? weave::dft(cx, x, x.rank() - 2, padded, false) : in_two_steps(cx, x, side, side);
+  };
+  const auto chirp_at = [&](Value places) {
+    const Value squares = places * places;
+    return pick(cx, roots_of_unity(cx, length * 2, dtype), 0, squares - squares / (length * 2) * (length * 2));
+  };
+  const auto chirp = [&](SymInt count) { return chirp_at(weave::iota(cx, count)); };
   const Value conjugate = cx.tensor(Floats{1, -1}, dtype);
-  const Value gap = weave::full(cx, {padded - (2 * length) + 1, 2}, 0, dtype);
-  const Value both_ways =
-      weave::concat(cx, {chirp, gap, weave::flip(cx, weave::slice(cx, chirp, 0, 1, length), {0})}, 0);
-  const auto transformed = [&](Value x) { return weave::dft(cx, x, x.rank() - 2, padded, false); };
-  const auto first = [&](Value x, SymInt count) { return weave::slice(cx, x, -2, 0, count); };
+  const Value places = weave::iota(cx, padded);
+  const Value both_ways = chirp_at(where(places < length, places, padded - places));
 
   const Value rows = weave::move_axis(cx, signal, axis, -2);
-  const Value spectrum = complex_product(cx, transformed(complex_product(cx, rows, first(chirp, rows.size(-2)))),
+  const Value spectrum = complex_product(cx, transformed(complex_product(cx, rows, chirp(rows.size(-2)))),
                                          transformed(both_ways * conjugate));
-  const std::int64_t bins = half ? (length / 2) + 1 : length;
-  const Value convolved = first(transformed(spectrum * conjugate), bins) * (conjugate / padded);
-  return weave::move_axis(cx, complex_product(cx, convolved, first(chirp, bins)), -2, axis);
+  const SymInt bins = half ? length / 2 + 1 : length;
+  const Value all = transformed(spectrum * conjugate);
+  const Value convolved = cx.assume_shape(weave::slice(cx, all, -2, 0, bins), shape_with(all, -2, {bins}));
+  return weave::move_axis(cx, complex_product(cx, convolved * (conjugate / padded), chirp(bins)), -2, axis);
 }
 
 }  // namespace
@@ -92,6 +126,7 @@ Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, std::int64_t le
 void add_to(Pack& pack) {
   pack.op("weave::dft(Tensor signal, int axis, SymInt length, bool half) -> Tensor")
       .rule(since(9), dft_by_matrix)
+      .rule(since(9), dft_of_power_of_two)
       .rule(since(9), dft_by_chirp);
 }
 

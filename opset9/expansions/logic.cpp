@@ -1,6 +1,8 @@
 // Expansions of logical and bitwise operators.
 #include "opset9/formulas/logic.hpp"
 
+#include "plugins/common/cost.hpp"
+
 namespace opweave::opset9::logic_expansions {
 namespace {
 
@@ -54,6 +56,9 @@ Value expand_bitwise_and(Context& cx, Value a, Value b) {
   if (mask >= 0 && mask < powers_of_two(value_bits(a.dtype())).back() && (mask & (mask + 1)) == 0) {
     return cx.op("Mod", {a, mask + 1}, {{"fmod", 0}});
   }
+  constexpr std::int64_t few = 1 << 12;
+  const auto is_large = [&](Value x) { return !cx.is_constant(x) && (!x.has_rank() || x.numel().highest() > few); };
+  if (is_large(a) || is_large(b)) warn_costly(cx, "the model combines integers bit by bit", "BitwiseAnd", 18);
   return cast(and_bit_by_bit(cx, cast(a, i64), cast(b, i64), bits_of(a.dtype())), a.dtype());
 }
 

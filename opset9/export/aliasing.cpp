@@ -77,6 +77,12 @@ void add_to(Pack& pack) {
     return true;
   });
 
+  pack.op("aten::set_.source_Tensor(Tensor(a!) self, Tensor source) -> Tensor(a!)")
+      .twin([](Context&, const AllArguments&) { return Arg::tuple({"weave::share", Args{"self"}}); });
+  pack.op("weave::share(Tensor(a) source) -> Tensor(a)").rule(since(9), unchanged).inverse("weave::undo_share");
+  pack.op("weave::undo_share(Tensor base, Tensor view) -> Tensor")
+      .rule(since(9), [](Context&, const Arg& /*base*/, const Arg& view) { return view; });
+
   pack.op("weave::require_no_gaps(Any view, Tensor base) -> ()").rule(since(9), require_no_gaps);
   pack.op("weave::require_copy(Any base, Tensor result) -> ()").rule(since(9), require_copy);
 

@@ -42,6 +42,30 @@ Arg scan(Context& cx, const AllArguments& arguments) {
   return scan_rows(cx, given[0], given[1].as<Args>(), given[2].as<Values>(), given.back().as<Args>());
 }
 
+/// The body combines two rows of each tensor. From the first row on, that takes the fewest calls.
+Arg associative_scan(Context& cx, const Arg& body, const Values& sequences, const Args& extra) {
+  if (sequences.empty()) decline("associative_scan needs at least one tensor");
+  const SymInt length = sequences.front().size(0);
+  cx.require(length, ">", 0);
+  const auto rows_at = [&](Value index) {
+    Args rows;
+    for (const Value& x : sequences) rows.emplace_back(pick(cx, x, 0, index));
+    return rows;
+  };
+  const Args first = rows_at(cx.tensor(0, i64));
+  const Args scanned = loop(cx, length - 1, true, first, [&](Value iteration, const Args& carried) {
+    const Args next = cx.lower(body, joined(carried, rows_at(iteration + 1), extra));
+    return Iteration{{}, next, next};
+  });
+  Args results;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    const Value later =
+        weave::reshape(cx, scanned[first.size() + i].as<Value>(), shape_with(sequences[i], 0, {length - 1}));
+    results.emplace_back(weave::concat(cx, {weave::unsqueeze(cx, first[i].as<Value>(), {0}), later}, 0));
+  }
+  return Arg::tuple(results);
+}
+
 /// A token orders effects, and ONNX has none.
 Arg with_effects(Context& cx, const AllArguments& arguments) {
   const Arg written = cx.about(OPW_ABOUT_ARGUMENTS);
@@ -72,6 +96,12 @@ void add_to(Pack& pack) {
   pack.op("higher_order::map_impl(Any f, Any xs, Any pos_args) -> ...")
       .rule(since(9), [](Context& cx, const Arg& body, const Values& xs, const Args& extra) {
         return scan_rows(cx, body, {}, xs, extra);
+      });
+  pack.op("higher_order::associative_scan(Any combine_fn, Any xs, Any additional_inputs) -> ...")
+      .rule(since(9), associative_scan);
+  pack.op("higher_order::invoke_subgraph(Any subgraph, str? identifier, ...) -> ...")
+      .inlines([](Context&, const AllArguments& arguments) {
+        return Arg::tuple({arguments.items[0], tail(arguments.items, 2)});
       });
   pack.op("higher_order::with_effects(Any token, str op, ...) -> ...").rule(since(9), with_effects);
   pack.op("higher_order::wrap_with_set_grad_enabled(bool enable_grad, Any wrapped_func, ...) -> ...")

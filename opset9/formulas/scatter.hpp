@@ -24,4 +24,16 @@ inline Value scatter_rows(Context& cx, Value x, Value coordinates, Value updates
   return weave::reshape(cx, put_slices(cx, table, 0, rows, written, reduction), shape);
 }
 
+/// The reverse of `pick`: adds up the slices of `x` at their positions among `length`. From `axis` on, `x` has the axes
+/// of `positions`.
+inline Value sum_at(Context& cx, Value x, std::int64_t axis, Value positions, SymInt length) {
+  const Sizes shape = x.shape();
+  const auto with = [&](SymInt size) {
+    return joined(part(shape, 0, axis), {size}, part(shape, axis + positions.rank()));
+  };
+  return put_slices(cx, weave::full(cx, with(length), 0, x.dtype()), axis,
+                    weave::reshape(cx, positions, {positions.numel()}), weave::reshape(cx, x, with(positions.numel())),
+                    "add");
+}
+
 }  // namespace opweave::opset9::scatter_formulas

@@ -1,4 +1,5 @@
 // TorchScript's branches, loops and exceptions, and its calls back into Python.
+#include "plugins/common/moving.hpp"
 #include "plugins/common/subgraphs.hpp"
 #include "sequences.hpp"
 
@@ -138,6 +139,15 @@ void keep_attribute(Context& /*cx*/, const std::string& name, const Arg& saved, 
             "' for its next call, and only an attribute that was saved as a tensor or a number can be state");
 }
 
+/// `x` has more axes than the empty vector that it may stand for. Only these readers cannot tell the two apart.
+void require_filled(Context& cx, const Arg& x, std::string_view reader, const Args& arguments) {
+  const bool along_first = arguments.size() == 2 && arguments[1].is(0);
+  const Sizes shape = shape_of(x);
+  if (reader == "aten::len.Tensor" || reader == "aten::numel" || (reader == "aten::size.int" && along_first)) return;
+  if (reader == "aten::cat" && along_first && all_known(part(shape, 1))) return;
+  cx.require(Arg::tuple({">", shape.front(), 0}), "a tensor that starts as an empty vector is filled before its use");
+}
+
 Arg python_op(Context& cx, const AllArguments& arguments) {
   if (arguments.items.empty()) decline("needs the function's name as its first argument");
   const auto name = arguments.items.front().as<std::string>();
@@ -162,6 +172,7 @@ void add_to(Pack& pack) {
   pack.op("weave::raise_if(Any condition, bool value, str? text) -> ()")
       .infer(skip_argument_checks)
       .rule(since(9), raise_if);
+  pack.op("weave::require_filled(Any self, str reader, Any arguments) -> ()").rule(since(9), require_filled);
   pack.op("weave::keep_attribute(str name, Any saved, Any last) -> ()").rule(since(9), keep_attribute);
   pack.op("aten::warn(str message, int stacklevel=2) -> ()").rule(since(9), nothing);
   pack.op("prim::Print(...) -> ()").rule(since(9), nothing);

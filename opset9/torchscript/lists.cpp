@@ -3,6 +3,7 @@
 #include <opweave/weave.hpp>
 
 #include "plugins/common/scalars.hpp"
+#include "plugins/common/shapes.hpp"
 #include "sequences.hpp"
 
 namespace opweave::opset9::lists_rules {
@@ -303,6 +304,20 @@ void add_sequences(Pack& pack) {
     const Arg sequence = to_sequence(cx, list);
     const Value at = weave::wrap_indices(cx, cx.tensor(index), length(cx, sequence));
     return insert_at(cx, cx.ops("SequenceErase", 1, {sequence, at}).front(), value, at);
+  });
+  const auto without = [](Context& cx, const Arg& list, SymInt index) {
+    const Arg sequence = to_sequence(cx, list);
+    return cx.ops("SequenceErase", 1, {sequence, weave::wrap_indices(cx, cx.tensor(index), length(cx, sequence))})
+        .front();
+  };
+  pack.rule("weave::list_delete", since(9), without);
+  pack.rule("weave::list_pop", since(9), [without](Context& cx, const Arg& list, SymInt index) {
+    return Arg::tuple({item_at(cx, sequence_of(list), index), without(cx, list, index)});
+  });
+  pack.rule("weave::list_insert", since(9), [](Context& cx, const Arg& list, SymInt index, Value value) {
+    const Arg sequence = to_sequence(cx, list, value.dtype());
+    const SymInt place = Span(length(cx, sequence), index, weave::to_end, 1).first;
+    return insert_at(cx, sequence, value, cx.tensor(place, i64));
   });
   for (const auto& [op, new_axis] : {std::pair{"aten::cat", 0}, {"aten::stack", 1}}) {
     pack.rule(op, since(9), [new_axis = new_axis](Context& cx, const Arg& list, std::int64_t dim) {

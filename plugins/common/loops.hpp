@@ -41,4 +41,33 @@ inline Value loop_times(Context& cx, SymInt count, Value state, const std::funct
   return loop_times(cx, count, Values{state}, on_list)[0];
 }
 
+/// Takes the rows of one chunk from a tensor, along its axis.
+using Rows = std::function<Value(Value, std::int64_t)>;
+
+/// A result of `shape` whose slices along `axis` are independent, and each need `cost` elements of memory on the way.
+/// Unless that is proven little, `compute` runs in a Loop, on as many as stay in the processor's cache.
+inline Value in_chunks(Context& cx, const Sizes& shape, std::int64_t axis, SymInt cost,
+                       const std::function<Value(const Rows&)>& compute) {
+  constexpr std::int64_t chunk_elements = 1 << 18;
+  constexpr std::int64_t few_elements = 1 << 22;
+  axis = axis_of(axis, std::ssize(shape));
+  const SymInt length = shape[axis];
+  const auto at_once = [&] { return compute([](Value x, std::int64_t) { return x; }); };
+  if ((length * cost).highest() <= few_elements) return at_once();
+  const auto in_loop = [&] {
+    const SymInt chunk = max(min(chunk_elements / max(cost, 1), length), 1);
+    const SymInt count = ceil_div(length, chunk);
+    const Args stacked = loop(cx, count, true, {}, [&](Value iteration, const Args&) {
+      const Value numbers = iteration * chunk + weave::iota(cx, chunk);
+      const Value rows = where(numbers < length, numbers, 0);
+      const Value own = compute([&](Value x, std::int64_t along_axis) { return pick(cx, x, along_axis, rows); });
+      return Iteration{{}, {}, {weave::move_axis(cx, own, axis, 0)}};
+    });
+    const Sizes others = joined(part(shape, 0, axis), part(shape, axis + 1));
+    const Value all = weave::reshape(cx, stacked[0].as<Value>(), joined({count * chunk}, others));
+    return cx.assume_shape(weave::move_axis(cx, weave::slice(cx, all, 0, 0, length), 0, axis), shape);
+  };
+  return cx.either(in_loop, at_once);
+}
+
 }  // namespace opweave::common

@@ -1,7 +1,7 @@
 // What the later forms of the scatter blocks share.
 #pragma once
 
-#include <opweave/pack.hpp>
+#include "shapes.hpp"
 
 namespace opweave::common {
 
@@ -13,6 +13,12 @@ inline Callback scatter_elements_with(std::vector<std::string_view> reductions) 
     const Arg attribute = reduction == "none" ? Arg() : Arg(reduction);
     return cx.op("ScatterElements", {x, indices, updates}, {{"axis", axis}, {"reduction", attribute}});
   };
+}
+
+/// A rule of weave::add_slices, with an index for each element.
+inline Value add_slices_by_element(Context& cx, Value x, std::int64_t axis, Value indices, Value updates) {
+  const Value spread = weave::expand(cx, along(cx, indices, axis, x.rank()), updates.shape());
+  return weave::scatter_elements(cx, x, axis, spread, updates, "add");
 }
 
 }  // namespace opweave::common

@@ -242,8 +242,10 @@ inline Value put_slices(Context& cx, Value x, std::int64_t axis, Value indices, 
                         std::string_view reduction = "none") {
   axis = x.axis(axis);
   const Sizes shape = shape_with(x, axis, indices.shape());
-  return weave::scatter_elements(cx, x, axis, weave::expand(cx, along(cx, indices, axis, x.rank()), shape),
-                                 fit(cx, updates, shape), reduction);
+  updates = fit(cx, updates, shape);
+  if (reduction == "add") return cx.call("weave::add_slices", {x, axis, indices, updates});
+  return weave::scatter_elements(cx, x, axis, weave::expand(cx, along(cx, indices, axis, x.rank()), shape), updates,
+                                 reduction);
 }
 
 }  // namespace opweave::common

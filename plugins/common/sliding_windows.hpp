@@ -42,16 +42,42 @@ inline Value pad_spatial(Context& cx, Value x, const Ints& before, const Ints& a
   return weave::pad(cx, x, sizes_of(joined({0, 0}, before)), sizes_of(joined({0, 0}, after)), "constant", value);
 }
 
-/// [batch, channels, kernel..., counts...]: the elements of every window, with zeros for padding.
-inline Value patches(Context& cx, Value x, const Windows& windows) {
-  const Sizes counts = windows.counts(x);
-  x = pad_spatial(cx, x, windows.before, windows.after);
-  for (std::int64_t i = windows.axes() - 1; i >= 0; --i) x = pick(cx, x, i + 2, windows.positions(cx, i, counts[i]));
+/// [batch, channels, kernel..., counts...], from the [count, kernel] positions along each spatial axis.
+inline Value patches_at(Context& cx, Value x, const Values& positions) {
+  const std::int64_t axes = std::ssize(positions);
+  for (std::int64_t i = axes - 1; i >= 0; --i) x = pick(cx, x, i + 2, positions[i]);
   Ints order{0, 1};
   for (const std::int64_t first : {3, 2}) {
-    for (std::int64_t i = 0; i < windows.axes(); ++i) order.push_back(first + (2 * i));
+    for (std::int64_t i = 0; i < axes; ++i) order.push_back(first + (2 * i));
   }
   return weave::permute(cx, x, order);
+}
+
+/// The same for every window, with zeros for padding.
+inline Value patches(Context& cx, Value x, const Windows& windows) {
+  Values positions;
+  for (const SymInt& count : windows.counts(x))
+    positions.push_back(windows.positions(cx, std::ssize(positions), count));
+  return patches_at(cx, pad_spatial(cx, x, windows.before, windows.after), positions);
+}
+
+/// Adds up overlapping windows along spatial axis `i`. They are [count, kernel] from `axis` on, and become `length`
+/// elements there. Each element gathers what lies on it, so no scatter is needed.
+inline Value add_windows(Context& cx, Value x, std::int64_t axis, const Windows& windows, std::int64_t i,
+                         SymInt length) {
+  const SymInt count = x.size(axis);
+  const std::int64_t kernel = windows.kernel[i];
+  const std::int64_t stride = windows.strides[i];
+  const Value places = weave::iota(cx, length) + windows.before[i];
+  const Value window = places / stride - iota_column(cx, ceil_div(SymInt(windows.extent(i)), stride));
+  const Value offset = places - window * stride;
+  const Value member = offset / windows.dilations[i];
+  const Value exists =
+      (window > -1) & (window < count) & (member < kernel) & equal(member * windows.dilations[i], offset);
+  const Sizes shape = x.shape();
+  const Value flat = weave::reshape(cx, x, joined(part(shape, 0, axis), {count * kernel}, part(shape, axis + 2)));
+  const Value spared = weave::concat(cx, {flat, weave::full(cx, shape_with(flat, axis, {1}), 0, x.dtype())}, axis);
+  return sum_over(cx, pick(cx, spared, axis, where(exists, window * kernel + member, count * kernel)), {axis});
 }
 
 }  // namespace opweave::common

@@ -67,6 +67,15 @@ inline Args branch(Context& cx, const Arg& predicate, const Arg& if_true, const 
   return results;
 }
 
+/// `first()` where `condition` holds, and elsewhere `second()`. Both give a tensor of `shape`.
+template <class First, class Second>
+Value choose(Context& cx, Value condition, const Sizes& shape, const First& first, const Second& second) {
+  if (const auto known = condition.number()) return *known != 0 ? first() : second();
+  const auto arm = [&](const auto& compute) { return cx.graph({}, [&](const Args&) { return Args{compute()}; }); };
+  const Attributes arms{{"then_branch", arm(first)}, {"else_branch", arm(second)}};
+  return cx.assume_shape(cx.op("If", {condition}, arms), shape);
+}
+
 /// What one iteration of a loop leaves.
 struct Iteration {
   Arg again;

@@ -71,6 +71,22 @@ def as_written(names, *arguments):
     return [recorded(op, partial(op, *arguments), *arguments) for op in overloads(names)]
 
 
+def least_squares(a, b, driver):
+    """All that linalg.lstsq gives for a tall or square matrix of full rank, or its solution for a wide one."""
+
+    def stand_in():
+        batch, (rows, columns), sides = a.shape[:-2], a.shape[-2:], b.shape[a.dim() - 1 :]
+        reals = a.abs().new_empty
+        return (
+            a.new_empty((*batch, columns, *sides)),
+            reals((*batch, *(sides or [1])) if driver != "gelsy" and rows > columns else 0),
+            reals(0 if driver == "gels" else batch, dtype=torch.int64),
+            reals((*batch, columns) if driver == "gelsd" else 0),
+        )
+
+    return tuple(recorded(torch.ops.aten.linalg_lstsq.default, stand_in, a, b, driver=driver))
+
+
 def calls(program, *, complex_data=False, decompose=False):
     names = list(inspect.signature(program).parameters)
 

@@ -52,6 +52,8 @@ bool select_outputs(Program& program, PassContext& cx);
 bool functionalize(Program& program, PassContext& cx);
 /// Without `state_outputs`: forgets the updates.
 bool drop_updates(Program& program, PassContext& cx);
+/// Turns what a vmap does to one item into what it does to the whole batch.
+bool vectorize(Program& program, PassContext& cx);
 /// Notes on each node that ends a pattern what could replace it.
 bool match_patterns(Program& program, PassContext& cx);
 

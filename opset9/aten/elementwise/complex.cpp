@@ -1,76 +1,11 @@
 // Arithmetic on complex tensors, which are pairs of reals.
-#include "plugins/common/elementwise.hpp"
-#include "plugins/common/moving.hpp"
+#include "opset9/formulas/complex.hpp"
 
 namespace opweave::opset9::complex_rules {
 namespace {
 
 using namespace common;
-
-/// A complex tensor, taken apart. A real one has no `im`.
-struct Parts {
-  Value re;
-  Value im;
-};
-
-bool is_complex_data(const Arg& x) {
-  return x.is_container() ? std::ranges::any_of(x.as<Args>(), is_complex_data)
-                          : x.kind() == OPW_COMPLEX_TENSOR || x.kind() == OPW_COMPLEX;
-}
-
-void require_complex(const Args& arguments) {
-  if (!is_complex_data(arguments)) decline("is only for complex tensors");
-}
-
-Parts parts_of(Context& cx, const Arg& z) {
-  return {cx.tensor(part_of_data(cx, z, 0)), cx.tensor(part_of_data(cx, z, 1))};
-}
-
-Arg joined(Context& cx, const Parts& z) {
-  const Values both = cx.call<Values>("aten::broadcast_tensors", {Arg(Values{z.re, z.im})});
-  return from_parts(cx, both[0], both[1]);
-}
-
-// Formulas
-
-Parts times(const Parts& a, const Parts& b) { return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}; }
-Parts from_polar(Value length, Value angle) { return {length * cos(angle), length * sin(angle)}; }
-Value length_of(const Parts& z) { return z.re.context().call("aten::hypot", {z.re, z.im}); }
-Value angle_of(const Parts& z) { return z.re.context().call("aten::atan2", {z.im, z.re}); }
-
-Parts conjugate(const Parts& z) { return {z.re, -z.im}; }
-Parts squared(const Parts& z) { return times(z, z); }
-Parts exponential(const Parts& z) { return from_polar(exp(z.re), z.im); }
-Parts logarithm(const Parts& z) { return {log(length_of(z)), angle_of(z)}; }
-Parts root(const Parts& z) { return from_polar(sqrt(length_of(z)), angle_of(z) * 0.5); }
-Parts sine(const Parts& z) { return {sin(z.re) * unary("Cosh", z.im), cos(z.re) * unary("Sinh", z.im)}; }
-Parts cosine(const Parts& z) { return {cos(z.re) * unary("Cosh", z.im), -sin(z.re) * unary("Sinh", z.im)}; }
-
-/// Scales by the larger part, so that no square overflows.
-Parts reciprocal(const Parts& z) {
-  const Value scale = maximum(abs(z.re), abs(z.im));
-  const Value re = z.re / scale;
-  const Value im = z.im / scale;
-  const Value divisor = (re * re + im * im) * scale;
-  return {re / divisor, -im / divisor};
-}
-
-Parts direction(const Parts& z) {
-  const Value length = where(equal(length_of(z), 0), 1, length_of(z));
-  return {z.re / length, z.im / length};
-}
-
-Arg power(Context& cx, const Arg& base, const Arg& exponent) {
-  require_complex({base, exponent});
-  const Parts z = parts_of(cx, base);
-  const Parts w = parts_of(cx, exponent);
-  const Value length = cx.op("Pow", {length_of(z), w.re});
-  if (!is_complex_data(exponent)) {
-    return joined(cx, known_scalar(w.re) == 2 ? squared(z) : from_polar(length, angle_of(z) * w.re));
-  }
-  const Value turn = where(length_of(z) > 0, log(length_of(z)), 0) * w.im;
-  return joined(cx, from_polar(length * exp(-angle_of(z) * w.im), angle_of(z) * w.re + turn));
-}
+using namespace complex_formulas;
 
 // Rules that follow from those for real tensors
 
@@ -102,7 +37,7 @@ Callback multilinear(const std::string& op) {
         decline("converting a complex tensor to a real dtype is not supported; take .real first");
       argument = real_of(argument.as<DType>());
     }
-    return joined(cx, apply_linearly(cx, op, arguments));
+    return tensor_of(apply_linearly(cx, op, arguments));
   };
 }
 
@@ -116,14 +51,34 @@ Callback on_each_part(const std::string& op, const std::vector<std::size_t>& dat
       if (is_complex_data(arguments)) decline("a complex alpha is not supported; multiply the operand by it first");
       return cx.call(op.c_str(), arguments);
     };
-    return joined(cx, {run(0), run(1)});
+    return tensor_of({run(0), run(1)});
   };
+}
+
+/// For (input, weight, bias, ...).
+Callback layer(const std::string& op) {
+  return [op](Context& cx, const AllArguments& given) {
+    Args arguments = given.items;
+    const Parts x = parts_of(cx, arguments[0].as<Complex>());
+    const Parts weight = parts_of(cx, arguments[1].as<Complex>());
+    const auto run = [&](Value input, Value factor, const Arg& bias) {
+      std::ranges::copy(Args{input, factor, bias}, arguments.begin());
+      return cx.call(op.c_str(), arguments);
+    };
+    const auto bias = [&](std::size_t which) { return part_of_data(cx, given.items[2], which); };
+    return tensor_of({run(x.re, weight.re, bias(0)) - run(x.im, weight.im, {}),
+                      run(x.re, weight.im, bias(1)) + run(x.im, weight.re, {})});
+  };
+}
+
+Arg scaled(Context& cx, const Arg& z, const Arg& factor) {
+  return factor.is(1) ? z : cx.call<Arg>("aten::mul.Tensor", {z, factor});
 }
 
 Arg divide(Context& cx, const Arg& a, const Arg& b) {
   require_complex({a, b});
-  if (!is_complex_data(b)) return joined(cx, apply_linearly(cx, "aten::div.Tensor", Args{a, b}));
-  return joined(cx, times(parts_of(cx, a), reciprocal(parts_of(cx, b))));
+  if (!is_complex_data(b)) return tensor_of(apply_linearly(cx, "aten::div.Tensor", Args{a, b}));
+  return tensor_of(parts_of(cx, a) / parts_of(cx, b));
 }
 
 Value same(Context& cx, const Arg& a, const Arg& b) {
@@ -134,11 +89,8 @@ Value same(Context& cx, const Arg& a, const Arg& b) {
 }
 
 void add_constructors(Pack& pack) {
-  pack.op("aten::complex(Tensor real, Tensor imag) -> Tensor").rule(since(9), [](Context& cx, Value re, Value im) {
-    return joined(cx, {re, im});
-  });
-  pack.op("aten::polar(Tensor abs, Tensor angle) -> Tensor").rule(since(9), [](Context& cx, Value length, Value angle) {
-    return joined(cx, from_polar(length, angle));
+  pack.op("aten::complex(Tensor real, Tensor imag) -> Tensor").rule(since(9), [](Context&, Value re, Value im) {
+    return tensor_of({re, im});
   });
   const Callback as_real = [](Context&, Complex z) { return z.pairs; };
   const Callback as_complex = [](Context&, Value pairs) { return Complex{pairs}; };
@@ -187,40 +139,6 @@ void add_conjugates(Pack& pack) {
       });
 }
 
-void add_functions(Pack& pack) {
-  const auto function = [&](std::initializer_list<const char*> names, Parts (*of)(const Parts&)) {
-    for (const std::string name : names) {
-      pack.rule(name, since(9), [of](Context& cx, Complex z) { return joined(cx, of(parts_of(cx, z))); });
-    }
-  };
-  // Unlike the others, these two take no real tensors.
-  pack.op("aten::_conj(Tensor(a) self) -> Tensor(a)");
-  unary_op(pack, "aten::_conj_copy");
-  function({"aten::conj", "aten::_conj", "aten::_conj_copy", "aten::conj_physical", "aten::_conj_physical"}, conjugate);
-  function({"aten::square"}, squared);
-  function({"aten::reciprocal"}, reciprocal);
-  function({"aten::exp"}, exponential);
-  function({"aten::log"}, logarithm);
-  function({"aten::sqrt"}, root);
-  function({"aten::sin"}, sine);
-  function({"aten::cos"}, cosine);
-  function({"aten::sgn"}, direction);
-  for (const char* op : {"aten::resolve_conj", "aten::resolve_neg", "aten::positive"}) {
-    pack.rule(op, since(9), [](Context&, Complex z) { return z; });
-  }
-
-  const auto measure = [&](const std::string& name, Value (*of)(const Parts&)) {
-    pack.rule(name, since(9), [of](Context& cx, Complex z) { return of(parts_of(cx, z)); });
-  };
-  measure("aten::abs", length_of);
-  measure("aten::absolute", length_of);
-  measure("aten::angle", angle_of);
-  measure("aten::isnan", [](const Parts& z) { return is_nan(z.re) | is_nan(z.im); });
-  measure("aten::isinf", [](const Parts& z) { return is_inf(z.re) | is_inf(z.im); });
-  measure("aten::isfinite", [](const Parts& z) { return (abs(z.re) < infinity) & (abs(z.im) < infinity); });
-  measure("aten::isreal", [](const Parts& z) { return equal(z.im, 0); });
-}
-
 void add_operators(Pack& pack) {
   for (const std::string name : {"aten::neg",
                                  "aten::negative",
@@ -242,7 +160,9 @@ void add_operators(Pack& pack) {
                                  "aten::outer",
                                  "aten::einsum",
                                  "aten::tensordot",
-                                 "aten::kron"}) {
+                                 "aten::kron",
+                                 "aten::inner",
+                                 "aten::linalg_cross"}) {
     pack.rule(name, since(9), multilinear(name));
   }
   for (const std::string overload : {".Tensor", ".Scalar"}) {
@@ -257,8 +177,42 @@ void add_operators(Pack& pack) {
   }
   for (const char* op : {"aten::where.self", "aten::where.ScalarSelf", "aten::where.ScalarOther"})
     pack.rule(op, since(9), on_each_part(op, {1, 2}));
-  for (const char* op : {"aten::pow.Tensor_Scalar", "aten::pow.Tensor_Tensor", "aten::pow.Scalar"})
-    pack.rule(op, since(9), power);
+  pack.rule("aten::diff", since(9), on_each_part("aten::diff", {0, 3, 4}));
+}
+
+void add_layers(Pack& pack) {
+  for (const std::string op : {"aten::linear", "aten::conv1d", "aten::conv2d", "aten::conv3d", "aten::conv1d.padding",
+                               "aten::conv2d.padding", "aten::conv3d.padding", "aten::conv_transpose1d",
+                               "aten::conv_transpose2d.input", "aten::conv_transpose3d.input"}) {
+    pack.rule(op, since(9), layer(op));
+  }
+  const std::initializer_list<std::pair<const char*, const char*>> products{{"aten::addmm", "aten::matmul"},
+                                                                            {"aten::addmv", "aten::matmul"},
+                                                                            {"aten::baddbmm", "aten::matmul"},
+                                                                            {"aten::addr", "aten::outer"}};
+  for (const auto& [op, multiply] : products) {
+    pack.rule(op, since(9),
+              [of = multiply](Context& cx, const Arg& x, const Arg& a, const Arg& b, const Scalar& beta,
+                              const Scalar& alpha) {
+                require_complex({x, a, b});
+                const Arg added = scaled(cx, cx.call<Arg>(of, {a, b}), alpha);
+                return beta.is(0) ? added : cx.call<Arg>("aten::add.Tensor", {scaled(cx, x, beta), added});
+              });
+  }
+  for (const auto& [op, combine] :
+       {std::pair{"aten::addcmul", "aten::mul.Tensor"}, {"aten::addcdiv", "aten::div.Tensor"}}) {
+    pack.rule(op, since(9),
+              [of = combine](Context& cx, const Arg& x, const Arg& a, const Arg& b, const Scalar& factor) {
+                require_complex({x, a, b});
+                return cx.call<Arg>("aten::add.Tensor", {x, scaled(cx, cx.call<Arg>(of, {a, b}), factor)});
+              });
+  }
+  for (const char* op : {"aten::lerp.Scalar", "aten::lerp.Tensor"}) {
+    pack.rule(op, since(9), [](Context& cx, const Arg& from, const Arg& to, const Arg& weight) {
+      require_complex({from, to});
+      return cx.call<Arg>("aten::add.Tensor", {from, scaled(cx, cx.call<Arg>("aten::sub.Tensor", {to, from}), weight)});
+    });
+  }
 }
 
 }  // namespace
@@ -266,8 +220,8 @@ void add_operators(Pack& pack) {
 void add_to(Pack& pack) {
   add_constructors(pack);
   add_conjugates(pack);
-  add_functions(pack);
   add_operators(pack);
+  add_layers(pack);
 }
 
 }  // namespace opweave::opset9::complex_rules

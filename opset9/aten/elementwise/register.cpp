@@ -5,8 +5,10 @@ namespace opweave::opset9 {
 
 namespace activation_rules { void add_to(Pack& pack); }
 namespace arithmetic_rules { void add_to(Pack& pack); }
+namespace bits_rules { void add_to(Pack& pack); }
 namespace comparison_rules { void add_to(Pack& pack); }
 namespace complex_rules { void add_to(Pack& pack); }
+namespace complex_functions_rules { void add_to(Pack& pack); }
 namespace conversion_rules { void add_to(Pack& pack); }
 namespace division_rules { void add_to(Pack& pack); }
 namespace float_parts_rules { void add_to(Pack& pack); }
@@ -18,8 +20,10 @@ namespace unary_rules { void add_to(Pack& pack); }
 void register_elementwise(Pack& pack) {
   activation_rules::add_to(pack);
   arithmetic_rules::add_to(pack);
+  bits_rules::add_to(pack);
   comparison_rules::add_to(pack);
   complex_rules::add_to(pack);
+  complex_functions_rules::add_to(pack);
   conversion_rules::add_to(pack);
   division_rules::add_to(pack);
   float_parts_rules::add_to(pack);

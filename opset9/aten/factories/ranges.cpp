@@ -79,6 +79,8 @@ Value logspace(Context& cx, const Scalar& start, const Scalar& end, SymInt count
 }  // namespace
 
 void add_to(Pack& pack) {
+  pack.op("aten::_dim_arange(Tensor like, int dim) -> Tensor")
+      .rule(since(9), [](Context& cx, Value x, std::int64_t dim) { return weave::iota(cx, x.size(dim)); });
   pack.op("aten::arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? "
           "pin_memory=None) -> Tensor")
       .rule(since(9), arange_to);

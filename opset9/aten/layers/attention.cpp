@@ -17,14 +17,8 @@ Value scaled(Context& cx, Value query, const Scalar& scale) {
   return query / cx.op("Sqrt", {cx.tensor(width, query.dtype())});
 }
 
-// The result, and the share of each key in it. Scores are float32 at least: in 16 bits, adding a mask overflows.
-std::pair<Value, Value> attend(Context& cx, Value query, Value key, Value value, Mask mask, double dropout, bool causal,
-                               const Scalar& scale, bool grouped) {
-  const DType dtype = query.dtype();
-  if (grouped) {
-    key = repeat_heads(cx, key, query.size(-3));
-    value = repeat_heads(cx, value, query.size(-3));
-  }
+// Scores are float32 at least: in 16 bits, adding a mask overflows. `mask` takes in the causal one.
+Value scores_of(Context& cx, Value query, Value key, Mask& mask, bool causal, const Scalar& scale) {
   Value scores = matmul(cx, scaled(cx, widened(cx, query), scale), swap_last_axes(cx, widened(cx, key)));
   if (causal) {
     const Value earlier = causal_mask(cx, query.size(-2), key.size(-2));
@@ -34,8 +28,18 @@ std::pair<Value, Value> attend(Context& cx, Value query, Value key, Value value,
       scores = scores + additive_mask(cx, earlier, scores.dtype());
     }
   }
-  if (mask) scores = scores + additive_mask(cx, *mask, scores.dtype());
-  Value shares = weave::softmax(cx, scores, -1);
+  return mask ? scores + additive_mask(cx, *mask, scores.dtype()) : scores;
+}
+
+// The result, and the share of each key in it.
+std::pair<Value, Value> attend(Context& cx, Value query, Value key, Value value, Mask mask, double dropout, bool causal,
+                               const Scalar& scale, bool grouped) {
+  const DType dtype = query.dtype();
+  if (grouped) {
+    key = repeat_heads(cx, key, query.size(-3));
+    value = repeat_heads(cx, value, query.size(-3));
+  }
+  Value shares = weave::softmax(cx, scores_of(cx, query, key, mask, causal, scale), -1);
   if (dropout > 0) shares = cx.call("aten::dropout", {shares, dropout, true});
   const auto finished = [&](Value x) { return cx.cast(mask ? zero_blind_queries(cx, x, *mask) : x, dtype); };
   return {finished(matmul(cx, shares, widened(cx, value))), finished(shares)};
@@ -64,13 +68,20 @@ struct Kernel {
 Callback rule_for(const Kernel& kernel) {
   return [kernel](Context& cx, const AllArguments& arguments) {
     const Args& args = arguments.items;
-    decline_if_used(cx, 1, kernel.results);
+    const bool on_cpu = kernel.results == 2;
+    if (!on_cpu) decline_if_used(cx, 1, kernel.results);
     const bool grouped = !args[0].as<Value>().size(-3).same_as(args[1].as<Value>().size(-3));
     const Value result = cx.call("aten::scaled_dot_product_attention",
                                  {args[0], args[1], args[2], kernel.mask == 0 ? Arg() : args[kernel.mask],
                                   args[kernel.dropout], args[kernel.dropout + 1]},
                                  {{"scale", args.back()}, {"enable_gqa", grouped}});
-    return padded_results({result}, kernel.results);
+    if (!on_cpu || !cx.uses_result(1)) return padded_results({result}, kernel.results);
+    const auto query = args[0].as<Value>();
+    auto mask = args[kernel.mask].as<Mask>();
+    const Value scores = scores_of(cx, query, repeat_heads(cx, args[1].as<Value>(), query.size(-3)), mask,
+                                   args[kernel.dropout + 1].as<bool>(), args.back());
+    const Value totals = cx.call("aten::logsumexp", {scores, Ints{-1}});
+    return Arg::tuple({result, where(equal(totals, -infinity), 0, totals)});
   };
 }
 

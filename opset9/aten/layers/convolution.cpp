@@ -10,38 +10,57 @@ namespace {
 using namespace common;
 using namespace convolution_formulas;
 
-Value conv_in_windows(Context& cx, Value x, Value weight, Bias bias, const Windows& windows, SymInt groups) {
-  const BatchAxis batch(x, windows.axes());
-  return batch.remove(convolve(cx, batch.add(x), weight, bias, windows, groups));
-}
-
-Value conv(Context& cx, Value x, Value weight, Bias bias, const Ints& strides, const Ints& padding,
-           const Ints& dilations, SymInt groups) {
-  return conv_in_windows(cx, x, weight, bias, windows_for(weight, strides, padding, dilations), groups);
-}
-
-Value conv_with_named_padding(Context& cx, Value x, Value weight, Bias bias, const Ints& strides,
-                              std::string_view padding, const Ints& dilations, SymInt groups) {
-  Windows windows = windows_for(weight, strides, {0}, dilations);
-  for (std::int64_t i = 0; padding == "same" && i < windows.axes(); ++i) {
-    windows.before[i] = (windows.extent(i) - 1) / 2;
-    windows.after[i] = windows.extent(i) - 1 - windows.before[i];
+Value conv_in_windows(Context& cx, Value x, Value weight, Bias bias, const Sliding& sliding, SymInt groups) {
+  const BatchAxis batch(x, sliding.axes());
+  x = batch.add(x);
+  for (std::int64_t i = 0; i < sliding.axes(); ++i) {
+    cx.implies(sliding.strides[i], ">", 0);
+    cx.implies(sliding.before[i], ">=", 0);
   }
-  return conv_in_windows(cx, x, weight, bias, windows, groups);
+  return batch.remove(convolve(cx, x, weight, bias, sliding, groups));
 }
 
-Value conv_transpose(Context& cx, Value x, Value weight, Bias bias, const Ints& strides, const Ints& padding,
-                     const Ints& output_padding, SymInt groups, const Ints& dilations) {
+Value conv(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides, const Sizes& padding,
+           const Sizes& dilations, SymInt groups) {
+  return conv_in_windows(cx, x, weight, bias, sliding_of(weight, strides, padding, dilations), groups);
+}
+
+Value conv_with_named_padding(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides,
+                              std::string_view padding, const Sizes& dilations, SymInt groups) {
+  Sliding sliding = sliding_of(weight, strides, {0}, dilations);
+  for (std::int64_t i = 0; padding == "same" && i < sliding.axes(); ++i) {
+    sliding.before[i] = (sliding.extent(i) - 1) / 2;
+    sliding.after[i] = sliding.extent(i) - 1 - sliding.before[i];
+  }
+  return conv_in_windows(cx, x, weight, bias, sliding, groups);
+}
+
+Value conv_transpose(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides, const Sizes& padding,
+                     const Sizes& output_padding, SymInt groups, const Sizes& dilations) {
   if (weight.dtype() != x.dtype()) decline("the input and the weight differ in dtype");
-  const std::int64_t axes = weight.rank() - 2;
-  const BatchAxis batch(x, axes);
-  return batch.remove(weave::conv_transpose(cx, batch.add(x), weight, bias, per_axis(strides, axes),
-                                            per_axis(padding, axes), per_axis(output_padding, axes),
-                                            per_axis(dilations, axes), groups));
+  const Sliding sliding = sliding_of(weight, strides, padding, dilations);
+  const Sizes extra = per_axis(output_padding, sliding.axes());
+  const BatchAxis batch(x, sliding.axes());
+  const auto transposed = [&](Bias added, const Sizes& cut, const Sizes& more) {
+    return cx.call("weave::conv_transpose",
+                   {batch.add(x), weight, added, sliding.strides, cut, more, sliding.dilations, groups});
+  };
+  if (all_known(joined(sliding.before, extra))) return batch.remove(transposed(bias, sliding.before, extra));
+  // Padding only cuts the result, and output padding lengthens it.
+  Sizes before{0, 0};
+  for (std::int64_t i = 0; i < sliding.axes(); ++i) {
+    cx.implies(extra[i], ">=", 0);
+    cx.implies(extra[i], "<", max(sliding.strides[i], sliding.dilations[i]));
+    before.push_back(-sliding.before[i]);
+  }
+  const Sizes none(extra.size(), 0);
+  const Value whole = weave::pad(cx, transposed({}, none, none), Sizes(before.size(), 0), joined({0, 0}, extra));
+  const Value y = weave::pad(cx, whole, before, before);
+  return batch.remove(bias ? y + per_channel(cx, *bias, y) : y);
 }
 
-Value convolution(Context& cx, Value x, Value weight, Bias bias, const Ints& strides, const Ints& padding,
-                  const Ints& dilations, bool transposed, const Ints& output_padding, SymInt groups) {
+Value convolution(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides, const Sizes& padding,
+                  const Sizes& dilations, bool transposed, const Sizes& output_padding, SymInt groups) {
   if (!transposed) return conv(cx, x, weight, bias, strides, padding, dilations, groups);
   return conv_transpose(cx, x, weight, bias, strides, padding, output_padding, groups, dilations);
 }
@@ -67,15 +86,14 @@ Value im2col(Context& cx, Value x, const Ints& kernel, const Ints& dilations, co
   return weave::reshape(cx, patches(cx, images, windows), joined(sizes_before(x, -3), columns));
 }
 
-// Adds each element to the place that im2col would have read it from. Place 0 collects the padding.
-Value col2im_by_scatter(Context& cx, Value x, const Sizes& image, const Windows& windows) {
-  const Value places = weave::reshape(cx, weave::iota(cx, product(image)) + 1, joined({1, 1}, image));
+Value col2im_by_gather(Context& cx, Value x, const Sizes& image, const Windows& windows) {
   const SymInt channels = x.size(1) / product(sizes_of(windows.kernel));
-  const Sizes flat{x.size(0) * channels, product(sizes_of(windows.kernel)) * x.size(2)};
-  const Value targets = weave::expand(cx, weave::reshape(cx, patches(cx, places, windows), {1, flat[1]}), flat);
-  const Value zeros = weave::full(cx, {flat[0], product(image) + 1}, 0, x.dtype());
-  const Value sums = weave::scatter_elements(cx, zeros, 1, targets, weave::reshape(cx, x, flat), "add");
-  return weave::reshape(cx, weave::slice(cx, sums, 1, 1, weave::to_end), joined({x.size(0), channels}, image));
+  const Sizes counts{windows.count(0, image[0]), windows.count(1, image[1])};
+  // With the planes last, every gather moves whole rows.
+  const Value blocks = weave::reshape(cx, x, joined({x.size(0) * channels}, sizes_of(windows.kernel), counts));
+  Value y = weave::permute(cx, blocks, {3, 1, 4, 2, 0});
+  for (std::int64_t i = 0; i < 2; ++i) y = add_windows(cx, y, i, windows, i, image[i]);
+  return weave::reshape(cx, weave::move_axis(cx, y, 2, 0), joined({x.size(0), channels}, image));
 }
 
 Value col2im(Context& cx, Value x, const Sizes& output_size, const Ints& kernel, const Ints& dilations,
@@ -89,7 +107,7 @@ Value col2im(Context& cx, Value x, const Sizes& output_size, const Ints& kernel,
                           {{"dilations", windows.dilations}, {"pads", windows.pads()}, {"strides", windows.strides}});
     return cx.assume_shape(y, joined({x.size(0), x.size(1) / product(sizes_of(windows.kernel))}, image));
   };
-  return batch.remove(cx.either(natively, [&] { return col2im_by_scatter(cx, x, image, windows); }));
+  return batch.remove(cx.either(natively, [&] { return col2im_by_gather(cx, x, image, windows); }));
 }
 
 void add_convolutions_of_rank(Pack& pack, int axes, const std::string& plain, const std::string& transposed) {

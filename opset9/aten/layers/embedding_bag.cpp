@@ -1,5 +1,6 @@
 // Bags of embeddings, and the cap on their norms.
 #include "plugins/common/layers.hpp"
+#include "plugins/common/loops.hpp"
 
 namespace opweave::opset9::embedding_bag_rules {
 namespace {
@@ -8,48 +9,89 @@ using namespace common;
 
 enum Mode : std::uint8_t { sum, mean, largest };
 
-// The bags as the rows of a table that is as wide as the longest.
-struct Bags {
-  Value slots;   ///< [bags, width]: places in the list of indices; those not in use are just past its end
-  Value in_use;  ///< [bags, width]
+Value with_last_row(Context& cx, Value x, const Scalar& fill) {
+  return weave::concat(cx, {x, weave::full(cx, shape_with(x, 0, {1}), fill, x.dtype())}, 0);
+}
+
+// Cuts the bags into pieces of their mean length, and at least one each. That makes at most twice as many pieces as
+// bags, however long the longest is.
+struct Pieces {
+  Value first;    ///< [bags]: each bag's first piece
+  Value members;  ///< [length, pieces]: places in the list of indices; those not in use are just past its end
+  Value later;    ///< [pieces]: how many of the same bag follow
+
+  Pieces(Context& cx, Value starts, Value ends, SymInt total) {
+    const SymInt length = max(ceil_div(total, max(starts.size(0), 1)), 1);
+    const Value counts = at_least(cx, ends - starts - 1, 0) / length + 1;
+    first = cx.call("aten::cumsum", {counts, 0}) - counts;
+    const SymInt count = max(cx.to_size(sum_over(cx, counts, {0})), 0);
+    const Value marks = put_slices(cx, weave::full(cx, {count}, 0, i64), 0, first, cx.tensor(1));
+    const Value bag = cx.call("aten::cumsum", {marks, 0}) - 1;
+    const auto of_bag = [&](Value x) { return pick(cx, x, 0, bag); };
+    const Value number = weave::iota(cx, count) - of_bag(first);
+    const Value places = of_bag(starts) + number * length + iota_column(cx, length);
+    members = where(places < of_bag(ends), places, total);
+    later = of_bag(counts) - 1 - number;
+  }
+
+  // Reduces each piece, and then joins the pieces of a bag in rounds that double their reach. `list` has the table's
+  // row for each place, and `factors` its weight.
+  [[nodiscard]] Value pool(Context& cx, Value table, Value list, Value factors, bool maxima) const {
+    constexpr int copies = 4;  // of a chunk's rows, on their way
+    const double neutral = maxima ? -infinity : 0;
+    const auto of_chunk = [&](const Rows& chunk) {
+      const Value own = chunk(members, 1);
+      const Value places = weave::reshape(cx, own, {own.numel()});
+      const Value in_use = nonzero_positions(cx, places < list.size(0));
+      const Value used = pick(cx, places, 0, in_use);
+      Value rows = widened(cx, pick(cx, table, 0, pick(cx, list, 0, used)));
+      if (factors) rows = rows * weave::unsqueeze(cx, pick(cx, factors, 0, used), {1});
+      const Value slots =
+          put_slices(cx, weave::full(cx, places.shape(), used.size(0), i64), 0, in_use, weave::iota(cx, used.size(0)));
+      const Value gathered = pick(cx, with_last_row(cx, rows, neutral), 0, weave::reshape(cx, slots, own.shape()));
+      return weave::reduce(cx, maxima ? "ReduceMax" : "ReduceSum", gathered, {0}, false);
+    };
+    const Sizes shape{members.size(1), table.size(1)};
+    const Value pooled =
+        with_last_row(cx, in_chunks(cx, shape, 0, members.size(0) * table.size(1) * copies, of_chunk), neutral);
+    const Value reachable = with_last_row(cx, later, 0);
+    const Value farthest = weave::reduce(cx, "ReduceMax", reachable, {0}, false);
+    const Values start{pooled, cx.tensor(1, i64)};
+    const Values all = loop_up_to(cx, cx.to_size(farthest), start, [&](Value, const Values& state) {
+      const Value reach = state[1];
+      const Value partners = where(reachable < reach, later.size(0), weave::iota(cx, reachable.size(0)) + reach);
+      const Value both = cx.op(maxima ? "Max" : "Add", {state[0], pick(cx, state[0], 0, partners)});
+      return NextState{{both, reach * 2}, reach * 2 <= farthest};
+    });
+    return pick(cx, all[0], 0, first);
+  }
 };
 
-Bags bags_of(Context& cx, Value offsets, SymInt total, bool ends_with_total) {
-  const Value bounds = ends_with_total ? offsets : weave::concat(cx, {offsets, cx.ints(total)}, 0);
-  const Value starts = weave::unsqueeze(cx, weave::slice(cx, bounds, 0, 0, -1), {1});
-  const Value ends = weave::unsqueeze(cx, weave::slice(cx, bounds, 0, 1, weave::to_end), {1});
-  const SymInt longest = cx.to_size(weave::reduce(cx, "ReduceMax", ends - starts, {0, 1}, false));
-  const Value slots = starts + weave::iota(cx, max(longest, 1));
-  return {where(slots < ends, slots, total), slots < ends};
-}
-
-Value in_slots(Context& cx, Value list, const Bags& bags) {
-  return pick(cx, weave::concat(cx, {list, weave::full(cx, {1}, 0, list.dtype())}, 0), 0, bags.slots);
-}
-
 // An empty bag gives zeros in every mode.
-Value pool_bags(Context& cx, Value rows, Value in_use, std::int64_t mode) {
-  in_use = weave::unsqueeze(cx, in_use, {2});
-  const Value counts = sum_over(cx, cx.cast(in_use, rows.dtype()), {1});
-  if (mode == largest)
-    return where(counts > 0, weave::reduce(cx, "ReduceMax", where(in_use, rows, -infinity), {1}, false), 0);
-  const Value sums = sum_over(cx, where(in_use, rows, 0), {1});
-  return mode == mean ? sums / at_least(cx, counts, 1) : sums;
-}
-
 Arg embedding_bag(Context& cx, Value weight, Value indices, Value offsets, bool /*scale_grad_by_freq*/,
                   std::int64_t mode, bool /*sparse*/, std::optional<Value> sample_weights, bool include_last_offset,
                   std::optional<std::int64_t> padding_index) {
   decline_if_used(cx, 1, 4);
-  const auto flat = [&](Value list) { return weave::reshape(cx, list, {indices.numel()}); };
-  Bags bags = bags_of(cx, cx.cast(offsets, i64), indices.numel(), include_last_offset);
-  const Value members = in_slots(cx, flat(indices), bags);
+  const SymInt total = indices.numel();
+  const Value list = weave::reshape(cx, indices, {total});
+  const Value bounds = include_last_offset ? cx.cast(offsets, i64) : with_last_row(cx, cx.cast(offsets, i64), total);
+  const Value starts = weave::slice(cx, bounds, 0, 0, -1);
+  const Value ends = cx.assume_shape(weave::slice(cx, bounds, 0, 1, weave::to_end), starts.shape());
+  Pieces pieces(cx, starts, ends, total);
+  Value counts = ends - starts;
   if (padding_index) {
-    bags.in_use = bags.in_use & ~equal(members, *padding_index < 0 ? weight.size(0) + *padding_index : *padding_index);
+    const Value counted = ~equal(list, *padding_index < 0 ? weight.size(0) + *padding_index : *padding_index);
+    const Value places = with_last_row(cx, where(counted, weave::iota(cx, total), total), total);
+    pieces.members = pick(cx, places, 0, pieces.members);
+    const Value before = weave::pad(cx, cx.call("aten::cumsum", {counted, 0}), {1}, {0});
+    counts = pick(cx, before, 0, ends) - pick(cx, before, 0, starts);
   }
-  Value rows = widened(cx, pick(cx, weight, 0, members));
-  if (sample_weights) rows = rows * weave::unsqueeze(cx, widened(cx, in_slots(cx, flat(*sample_weights), bags)), {2});
-  return padded_results({cx.cast(pool_bags(cx, rows, bags.in_use, mode), weight.dtype())}, 4);
+  const Value factors = sample_weights ? widened(cx, weave::reshape(cx, *sample_weights, {total})) : Value();
+  Value pooled = pieces.pool(cx, weight, list, factors, mode == largest);
+  counts = weave::unsqueeze(cx, cx.cast(counts, pooled.dtype()), {1});
+  if (mode == largest) pooled = where(counts > 0, pooled, 0);
+  if (mode == mean) pooled = pooled / at_least(cx, counts, 1);
+  return padded_results({cx.cast(pooled, weight.dtype())}, 4);
 }
 
 // In these forms a negative padding index means none, or there is no such argument.

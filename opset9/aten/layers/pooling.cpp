@@ -1,10 +1,11 @@
 // Pooling. Where no pooling node fits, windows are gathered and reduced one axis at a time.
-#include "plugins/common/pooling.hpp"
+#include "opset9/formulas/pooling.hpp"
 
 namespace opweave::opset9::pooling_rules {
 namespace {
 
 using namespace common;
+using namespace pooling_formulas;
 
 using Maxima = std::pair<Value, Value>;  // values, and indices within a channel
 
@@ -85,19 +86,6 @@ Callback max_pool_rule(std::int64_t axes, bool returns_indices) {
 
 // Averages
 
-// How many elements each window's average is taken over, shaped to broadcast against the result.
-Value divisors(Context& cx, Value x, const Windows& windows, bool count_padding) {
-  Value all = cx.tensor(1);
-  for (std::int64_t i = 0; i < windows.axes(); ++i) {
-    const SymInt length = x.size(i + 2);
-    const std::int64_t margin = count_padding ? windows.before[i] : 0;
-    const Value starts = weave::iota(cx, windows.count(i, length)) * windows.strides[i] - windows.before[i];
-    const Value widths = at_most(cx, starts + windows.kernel[i], length + margin) - at_least(cx, starts, -margin);
-    all = all * with_trailing_axes(cx, widths, windows.axes() - 1 - i);
-  }
-  return cx.cast(all, x.dtype());
-}
-
 Value window_sums(Context& cx, Value x, const Windows& windows) {
   const Sizes counts = windows.counts(x);
   x = pad_spatial(cx, x, windows.before, windows.after);
@@ -140,22 +128,6 @@ Callback average_pool_rule(std::int64_t axes) {
 }
 
 // Adaptive pooling
-
-// Window i of `count` reaches from floor(i * length / count) to ceil((i + 1) * length / count).
-struct AdaptiveWindows {
-  Value starts;     ///< [count, 1]
-  Value ends;       ///< [count, 1]
-  Value positions;  ///< [count, width]; some lie past their window's end
-
-  AdaptiveWindows(Context& cx, SymInt length, SymInt count) {
-    const Value scaled = iota_column(cx, count) * length;
-    const bool even = (length % count).is(0);
-    starts = scaled / count;
-    ends = (scaled + (length + count - 1)) / count;
-    positions = starts + weave::iota(cx, ceil_div(length, count) + (even ? 0 : 1));
-  }
-  [[nodiscard]] Value members() const { return where(positions < ends, positions, starts); }
-};
 
 // The plain windows that do the same, if each output size is known to divide its input's.
 std::optional<Windows> even_windows(Value x, const Sizes& counts) {
@@ -229,23 +201,9 @@ Callback adaptive_max_rule(std::int64_t axes) {
 
 // Back to the input's size
 
-Value scatter_into_planes(Context& cx, Value x, Value indices, const Sizes& plane, std::string_view reduction) {
-  const Sizes leading = sizes_before(x, -std::ssize(plane));
-  const Sizes flat{product(leading), product(sizes_from(x, -std::ssize(plane)))};
-  const Value zeros = weave::full(cx, {flat[0], product(plane)}, 0, x.dtype());
-  const Value planes =
-      weave::scatter_elements(cx, zeros, 1, weave::reshape(cx, indices, flat), weave::reshape(cx, x, flat), reduction);
-  return weave::reshape(cx, planes, joined(leading, plane));
-}
-
 Value max_unpool(Context& cx, const AllArguments& arguments) {
   const Args& args = arguments.items;
   return scatter_into_planes(cx, args[0].as<Value>(), args[1].as<Value>(), args[2].as<Sizes>(), "none");
-}
-
-Value max_pool2d_backward(Context& cx, const AllArguments& arguments) {
-  const Args& args = arguments.items;
-  return scatter_into_planes(cx, args[0].as<Value>(), args[7].as<Value>(), sizes_from(args[1].as<Value>(), -2), "add");
 }
 
 struct PoolNames {
@@ -304,9 +262,6 @@ void add_to(Pack& pack) {
   pack.op("aten::max_unpool3d(Tensor self, Tensor indices, SymInt[3] output_size, int[3] stride, int[3] padding) "
           "-> Tensor")
       .rule(since(9), max_unpool);
-  pack.op("aten::max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, int[2] kernel_size, int[2] stride, "
-          "int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices) -> Tensor")
-      .rule(since(9), max_pool2d_backward);
 }
 
 }  // namespace opweave::opset9::pooling_rules

@@ -9,6 +9,7 @@ namespace convolution_rules { void add_to(Pack& pack); }
 namespace embedding_bag_rules { void add_to(Pack& pack); }
 namespace grid_sample_rules { void add_to(Pack& pack); }
 namespace normalization_rules { void add_to(Pack& pack); }
+namespace observer_rules { void add_to(Pack& pack); }
 namespace packed_sequences_rules { void add_to(Pack& pack); }
 namespace pooling_rules { void add_to(Pack& pack); }
 namespace recurrent_rules { void add_to(Pack& pack); }
@@ -22,6 +23,7 @@ void register_layers(Pack& pack) {
   embedding_bag_rules::add_to(pack);
   grid_sample_rules::add_to(pack);
   normalization_rules::add_to(pack);
+  observer_rules::add_to(pack);
   packed_sequences_rules::add_to(pack);
   pooling_rules::add_to(pack);
   recurrent_rules::add_to(pack);

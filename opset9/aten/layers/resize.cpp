@@ -2,33 +2,16 @@
 #include "plugins/common/resize.hpp"
 
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
-#include "opset9/formulas/interpolation.hpp"
+#include "opset9/formulas/resampling.hpp"
 
 namespace opweave::opset9::resize_rules {
 namespace {
 
 using namespace common;
+using namespace resampling;
 
-enum class Method : std::uint8_t { nearest, nearest_exact, linear, cubic, smooth_linear, smooth_cubic, smooth_lanczos };
-
-// One spatial axis.
-struct Axis {
-  std::int64_t index;
-  SymInt from;
-  SymInt to;
-  std::optional<double> factor;  ///< if given, it places the samples, in place of the ratio of the sizes
-
-  [[nodiscard]] bool keeps_size() const { return from.same_as(to); }
-  /// A factor just above 1 leaves a short axis as it is, and PyTorch then copies where it would have blended.
-  [[nodiscard]] bool may_keep_size_by_rounding() const {
-    if (!factor || *factor <= 1) return false;
-    if (from.known() && to.known()) return keeps_size();
-    return static_cast<double>(std::max<std::int64_t>(from.lowest(), 2)) * (*factor - 1) < 1;
-  }
-};
 using Axes = std::vector<Axis>;
 
 // A factor whose product with any likely size is exact, even in float32.
@@ -41,17 +24,6 @@ SymInt scaled_size(Context& cx, SymInt size, double factor) {
   const auto steps = static_cast<std::int64_t>(factor * finest_step);
   const std::int64_t common = std::gcd(steps, finest_step);
   return size * (steps / common) / (finest_step / common);
-}
-
-// The distance between samples, in input elements.
-Value step_of(Context& cx, const Axis& axis, bool align_corners, DType dtype) {
-  if (align_corners) return cx.tensor(axis.from - 1, dtype) * min(axis.to - 1, 1) / max(axis.to - 1, 1);
-  return axis.factor ? cx.tensor(1 / *axis.factor, dtype) : cx.tensor(axis.from, dtype) / axis.to;
-}
-
-Value step_or_copy(Context& cx, const Axis& axis, bool align_corners, DType dtype) {
-  const Value step = step_of(cx, axis, align_corners, dtype);
-  return axis.may_keep_size_by_rounding() ? where(equal(cx.tensor(axis.to), axis.from), 1, step) : step;
 }
 
 // Nearest
@@ -89,9 +61,7 @@ Value nearest_along(Context& cx, Value x, const Axis& axis, bool exact, const Ax
     const Value small = cx.tensor(all[0].to + all[1].to) < largest_small_image + 1;
     step = where(small & equal(cx.tensor(axis.to), axis.from * times), 1.0 / times, step);
   }
-  const Value outputs = cx.cast(weave::iota(cx, axis.to), f32);
-  const Value positions = cx.cast((exact ? outputs + 0.5 : outputs) * step, i64);
-  return pick(cx, x, axis.index, at_most(cx, positions, axis.from - 1));
+  return pick(cx, x, axis.index, nearest_positions(cx, axis, step, exact));
 }
 
 Value nearest(Context& cx, Value x, const Axes& axes, bool exact) {
@@ -105,47 +75,40 @@ Value nearest(Context& cx, Value x, const Axes& axes, bool exact) {
 
 // Blending
 
-Value lanczos(Context& cx, Value distance) {
-  const Value angle = distance * std::numbers::pi;
-  const Value wave = cx.op("Sin", {angle}) * cx.op("Sin", {angle / 3}) * 3 / (angle * angle);
-  return where(distance > 0, where(distance < 3, wave, 0), 1);
+// With the axis in front, whole rows are gathered, and each sample is a product of its weights with its rows.
+Value weighted_sums(Context& cx, Value x, const Axis& axis, const Taps& taps) {
+  const Sizes others = shape_with(x, axis.index, {});
+  const Value rows = weave::reshape(cx, weave::move_axis(cx, x, axis.index, 0), {axis.from, product(others)});
+  const Value members = pick(cx, rows, 0, cx.cast(clamped(cx, taps.positions, 0, axis.from - 1), i64));
+  const Value sums = matmul(cx, weave::unsqueeze(cx, taps.weights, {1}), cx.cast(members, taps.weights.dtype()));
+  return weave::move_axis(cx, weave::reshape(cx, sums, joined({axis.to}, others)), 0, axis.index);
 }
 
-Taps plain_taps(Context& cx, const Axis& axis, bool is_cubic, bool align_corners, DType dtype) {
-  const Value step = is_cubic ? step_of(cx, axis, align_corners, dtype) : step_or_copy(cx, axis, align_corners, dtype);
-  const Value outputs = cx.cast(iota_column(cx, axis.to), dtype);
-  const Value centers = align_corners ? outputs * step : (outputs + 0.5) * step - 0.5;
-  return is_cubic ? cubic_taps(cx, centers) : linear_taps(cx, centers);
+// Gives the weights of taps that lie outside the input to the last tap at that edge. Also returns the largest weight
+// on the way there.
+std::pair<Value, Value> merged_at_edges(Context& cx, const Taps& taps, SymInt length) {
+  const Value at = clamped(cx, taps.positions, 0, length - 1);
+  const Value meet = equal(weave::unsqueeze(cx, at, {2}), weave::unsqueeze(cx, at, {1}));
+  const Value earlier = weave::iota(cx, at.size(1)) <= iota_column(cx, at.size(1));
+  const Value so_far = sum_over(cx, where(meet & earlier, weave::unsqueeze(cx, taps.weights, {1}), 0), {2});
+  return {where(cx.call("aten::any.dim", {meet & ~earlier, 2}), 0, so_far), so_far};
 }
 
-// With antialiasing the kernel widens when shrinking, and leaves out what lies outside the input.
-Taps smooth_taps(Context& cx, const Axis& axis, Method method, bool align_corners, DType dtype) {
-  const int radius = 1 + static_cast<int>(method) - static_cast<int>(Method::smooth_linear);
-  SymInt widest = ceil_div(axis.from, axis.to);
-  if (align_corners) widest = ceil_div(axis.from, max(axis.to - 1, 1));
-  if (axis.factor) widest = static_cast<std::int64_t>(std::ceil(1 / *axis.factor));
-  const Value step = step_or_copy(cx, axis, align_corners, dtype);
-  const Value width = at_least(cx, step, 1);
-  const Value centers = (cx.cast(iota_column(cx, axis.to), dtype) + 0.5) * step;
-  const Value positions =
-      cx.op("Floor", {centers - width * radius + 0.5}) + cx.cast(weave::iota(cx, widest * (2 * radius) + 1), dtype);
-  const Value distance = cx.op("Abs", {positions - centers + 0.5}) / width;
-  Value weights = cx.op("Relu", {1 - distance});
-  if (method == Method::smooth_cubic) weights = cubic_kernel(distance, -0.5);
-  if (method == Method::smooth_lanczos) weights = lanczos(cx, distance);
-  weights = where((positions > -1) & (positions < axis.from), weights, 0);
-  return {positions, weights / sum_over(cx, weights, {1}, true)};
-}
-
-Value blend_along(Context& cx, Value x, const Axis& axis, Method method, bool align_corners) {
-  if (axis.keeps_size() && (!axis.factor || method != Method::cubic)) return x;
-  const bool plain = method == Method::linear || method == Method::cubic;
-  const Taps taps = plain ? plain_taps(cx, axis, method == Method::cubic, align_corners, x.dtype())
-                          : smooth_taps(cx, axis, method, align_corners, x.dtype());
-  // With the taps before the outputs, the sum adds long rows, which runtimes do faster.
-  const Value positions = cx.cast(clamped(cx, swap_last_axes(cx, taps.positions), 0, axis.from - 1), i64);
-  const Value weights = with_trailing_axes(cx, swap_last_axes(cx, taps.weights), x.rank() - 1 - axis.index);
-  return sum_over(cx, pick(cx, x, axis.index, positions) * weights, {axis.index});
+// PyTorch blends bytes in fixed point, with as many binary digits as keep the largest weight in 16 bits, and rounds
+// after each axis.
+Value blend_bytes(Context& cx, Value x, const Axis& axis, Method method, bool align_corners) {
+  constexpr int most_digits = 22;
+  constexpr double limit = 32767.5;
+  Taps taps = taps_of(cx, axis, method, align_corners, f64);
+  Value measured = taps.weights;
+  if (method < Method::smooth_linear) std::tie(taps.weights, measured) = merged_at_edges(cx, taps, axis.from);
+  Floats powers;
+  for (int digits = 0; digits <= most_digits; ++digits) powers.push_back(std::ldexp(1.0, digits));
+  const auto largest = [&](Value all) { return weave::reduce(cx, "ReduceMax", flatten(cx, all), {0}, false); };
+  const Value units = cx.tensor(powers, f64);
+  const Value unit = largest(where(units * largest(measured) < limit, units, 1));
+  taps.weights = cx.op("Floor", {cx.op("Abs", {taps.weights}) * unit + 0.5}) * cx.op("Sign", {taps.weights}) / unit;
+  return cx.cast(clamped(cx, weighted_sums(cx, x, axis, taps) + 0.5, 0, 255), u8);
 }
 
 // Whether Resize, which multiplies in float32, finds PyTorch's size from the factor.
@@ -177,7 +140,8 @@ Value blend_by_node(Context& cx, Value x, const Axes& axes, Method method, bool 
 }
 
 Value blend(Context& cx, Value x, Axes axes, Method method, bool align_corners) {
-  if (!is_floating(x.dtype())) decline("interpolating uint8 is not supported; convert the image with .float() first");
+  const bool bytes = x.dtype() == u8 && axes.size() == 2;
+  if (!bytes && !is_floating(x.dtype())) decline("interpolates only floats, and images of uint8");
   if (method >= Method::smooth_linear && axes[1].to.is(1) && !axes[0].to.is(1) && !axes[0].keeps_size()) {
     decline("when antialiasing to one column, PyTorch repeats the first row; resize the height first, on its own");
   }
@@ -186,15 +150,19 @@ Value blend(Context& cx, Value x, Axes axes, Method method, bool align_corners) 
   }
   const auto by_gather = [&] {
     Value y = widened(cx, x);
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) y = blend_along(cx, y, *axis, method, align_corners);
+    if (bytes) std::ranges::reverse(axes);
+    for (const Axis& axis : axes) {
+      if (bytes ? axis.keeps_size() : copies(axis, method)) continue;
+      y = bytes ? blend_bytes(cx, y, axis, method, align_corners)
+                : weighted_sums(cx, y, axis, taps_of(cx, axis, method, align_corners, y.dtype()));
+    }
     return cx.cast(y, x.dtype());
   };
+  if (bytes) return by_gather();
   return cx.either([&] { return blend_by_node(cx, x, axes, method, align_corners); }, by_gather);
 }
 
 // The operators
-
-bool is_nearest(Method method) { return method == Method::nearest || method == Method::nearest_exact; }
 
 // `factors` has a number or none for each axis. One that is not positive is not given.
 Value resize(Context& cx, Value x, const Sizes& sizes, const Args& factors, Method method, bool align_corners) {
@@ -238,10 +206,8 @@ Callback rule_with_sizes_or_factors(Method method) {
 
 void add_upsample(Pack& pack, const std::string& name, int axes, Method method) {
   const std::string corners = is_nearest(method) ? "" : "bool align_corners, ";
-  const std::string factors =
-      axes == 1 ? "float? scales=None"
-                : std::string(axes == 3 ? "float? scales_d=None, " : "") + "float? scales_h=None, float? scales_w=None";
-  pack.op(name + "(Tensor self, SymInt[" + std::to_string(axes) + "] output_size, " + corners + factors + ") -> Tensor")
+  pack.op(name + "(Tensor self, SymInt[" + std::to_string(axes) + "] output_size, " + last_parameters(axes, method) +
+          ") -> Tensor")
       .rule(since(9), rule_with_sizes(method));
   pack.op(name + ".vec(Tensor input, SymInt[]? output_size, " + corners + "float[]? scale_factors) -> Tensor")
       .rule(since(9), rule_with_sizes_or_factors(method));

@@ -24,12 +24,6 @@ Value safe_softmax(Context& cx, Value x, std::int64_t dim, std::optional<DType> 
   return where(hidden, 0, weave::softmax(cx, x, dim));
 }
 
-Value softmax_backward(Context& cx, Value gradient, Value output, std::int64_t dim, DType input_dtype) {
-  const Value product = gradient * output;
-  const Value total = output.rank() == 0 ? product : sum_over(cx, product, {dim}, true);
-  return cx.cast(product - output * total, input_dtype);
-}
-
 }  // namespace
 
 void add_to(Pack& pack) {
@@ -47,8 +41,6 @@ void add_to(Pack& pack) {
         return log_softmax(cx, x, dim, half_to_float ? f32 : x.dtype());
       });
   pack.op("aten::_safe_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor").rule(since(9), safe_softmax);
-  pack.op("aten::_softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype) -> Tensor")
-      .rule(since(9), softmax_backward);
 }
 
 }  // namespace opweave::opset9::softmax_rules

@@ -11,6 +11,7 @@ namespace qr_rules { void add_to(Pack& pack); }
 namespace spectrum_rules { void add_to(Pack& pack); }
 namespace symmetric_rules { void add_to(Pack& pack); }
 namespace vector_norm_rules { void add_to(Pack& pack); }
+namespace complex_linalg_rules { void add_to(Pack& pack); }
 
 void register_linalg(Pack& pack) {
   einsum_rules::add_to(pack);
@@ -21,6 +22,7 @@ void register_linalg(Pack& pack) {
   spectrum_rules::add_to(pack);
   symmetric_rules::add_to(pack);
   vector_norm_rules::add_to(pack);
+  complex_linalg_rules::add_to(pack);
 }
 
 }  // namespace opweave::opset9

@@ -1,78 +1,65 @@
-// Singular values and symmetric eigenvalues by one-sided Jacobi rotations, and what follows from them.
-// The vectors are declined: their signs, and their directions where values repeat, are whatever LAPACK happens on.
-#include "opset9/formulas/linalg.hpp"
+// Singular values and Hermitian eigenvalues with their vectors, and what follows from them.
+#include "opset9/formulas/jacobi.hpp"
+#include "plugins/common/dependents.hpp"
 
 namespace opweave::opset9::spectrum_rules {
 namespace {
 
-using namespace common;
+using namespace jacobi;
 
-using namespace linalg;
+Value singular_values(Context& cx, const Arg& a) { return svd(cx, real_or_parts(cx, a), Vectors::none).values; }
 
-/// Convergence is quadratic and takes some ten sweeps. This only ends the loop on input that never settles.
-constexpr int most_sweeps = 60;
-
-Value row_lengths(Value a) { return weave::reduce(a.context(), "ReduceL2", a, {-1}, true); }
-
-/// Rotates pairs of rows of `matrices[0]` until all are orthogonal. The other matrices undergo the same rotations.
-/// NextState t pairs row i with row t - i, modulo their number: those pairs are disjoint, and each comes up once in a
-/// sweep.
-Values orthogonalize_rows(Context& cx, Values matrices) {
-  const SymInt count = matrices[0].size(-2);
-  const Value numbers = weave::iota(cx, count);
-  const double tolerance = 4 * common::format_of(matrices[0].dtype()).epsilon();
-  matrices.push_back(cx.tensor(0, i64));  // how many iterations in a row found nothing to do
-  matrices = loop_up_to(cx, count * most_sweeps, matrices, [&](Value iteration, Values state) {
-    const Value unwrapped = iteration + count - numbers;
-    const Value partners = unwrapped - unwrapped / count * count;
-    const auto of_partner = [&](Value x) { return pick(cx, x, -2, partners); };
-    const Value own = row_lengths(state[0]);
-    const Value other = of_partner(own);
-    const Value overlap = sum_over(cx, state[0] * of_partner(state[0]), {-1}, true);
-    const Value side = weave::unsqueeze(cx, cx.cast(partners - numbers, own.dtype()), {1});
-    // Rows that are only rounding noise beside their partner never get orthogonal, and need not.
-    const Value rotates = (abs(overlap) > own * other * tolerance) & (abs(side) > 0) &
-                          (common::minimum(own, other) > common::maximum(own, other) * (tolerance * tolerance));
-    // The two rows of a pair must turn opposite ways even when they are equally long.
-    const Value gap = (other - own) * (other + own);
-    const Value cotangent = abs(gap / (overlap * 2));
-    const Value way = cx.op("Sign", {where(abs(gap) > 0, gap, side)}) * cx.op("Sign", {overlap});
-    const Value tangent = where(rotates, way / (cotangent + sqrt(cotangent * cotangent + 1)), 0);
-    const Value secant = sqrt(tangent * tangent + 1);
-    for (std::size_t i = 0; i + 1 < state.size(); ++i) state[i] = (state[i] - of_partner(state[i]) * tangent) / secant;
-    state.back() = where(cx.call("aten::any", {rotates}), 0, state.back() + 1);
-    return NextState{state, state.back() < count};
-  });
-  matrices.pop_back();
-  return matrices;
+/// A vector's sign ends in an even function, or in a product with something else that has it.
+Verdict follow_signs(const Reader& reader) {
+  if (reader.op.empty()) return Verdict::fails;
+  const Arg& last = reader.arguments.back();
+  const bool even = is_one_of(reader.op, {"aten::abs", "aten::absolute", "aten::square", "aten::norm", "aten::var",
+                                          "aten::std", "aten::linalg_norm", "aten::linalg_vector_norm",
+                                          "aten::linalg_matrix_norm", "aten::linalg_svdvals"}) ||
+                    (reader.op == "aten::pow" && last.is_literal() && std::fmod(last.as<double>(), 2) == 0);
+  const bool product = is_one_of(reader.op, {"aten::mul",          "aten::div",
+                                             "aten::matmul",       "aten::mm",
+                                             "aten::bmm",          "aten::mv",
+                                             "aten::dot",          "aten::vdot",
+                                             "aten::inner",        "aten::outer",
+                                             "aten::einsum",       "aten::tensordot",
+                                             "aten::linear",       "aten::addmm",
+                                             "aten::baddbmm",      "aten::linalg_vecdot",
+                                             "aten::cdist",        "aten::linalg_multi_dot",
+                                             "aten::linalg_solve", "aten::where",
+                                             "aten::copysign"});
+  return even || ignores_elements(reader.op) || (product && reader.marked > 1) ? Verdict::ends : Verdict::passes_on;
 }
 
-/// Rotating rows is right for any shape, and quicker when they are the fewer.
-bool is_tall(Value a) { return (a.size(-2) - a.size(-1)).lowest() > 0; }
-
-/// From the largest down.
-Value singular_values(Context& cx, Value input) {
-  const Value lengths = precisely(is_tall(input) ? transposed(input) : input, [&](Value a) {
-    const Value scale = scale_of(a, {-2, -1});
-    return weave::squeeze(cx, row_lengths(orthogonalize_rows(cx, {a / scale})[0]) * scale, {-1});
-  });
-  return cx.call<std::pair<Value, Value>>("aten::topk", {lengths, min(input.size(-2), input.size(-1))}).first;
-}
-
-/// A shift by its norm makes a symmetric matrix positive, so that its eigenvalues are its singular values.
-Value eigenvalues(Context& cx, Value input, std::string_view triangle) {
-  return precisely(mirrored_lower(triangle == "U" || triangle == "u" ? transposed(input) : input), [&](Value a) {
-    const Value scale = scale_of(a, {-2, -1});
-    const Value shift = weave::reduce(cx, "ReduceL2", a / scale, {-2, -1}, true);
-    const Value values = weave::unsqueeze(cx, singular_values(cx, a / scale + identity_like(a) * shift), {-1});
-    return weave::flip(cx, weave::squeeze(cx, (values - shift) * scale, {-1}), {-1});
-  });
-}
-
-void decline_vectors(Context& cx, std::initializer_list<std::size_t> results) {
-  if (std::ranges::any_of(results, [&](std::size_t result) { return cx.uses_result(result); })) {
-    decline("the signs of the vectors are arbitrary and cannot be matched; only the values can be exported");
+/// Whether the program reads any of these results, which are vectors. Their signs are whatever LAPACK happens on.
+bool uses_vectors(Context& cx, std::initializer_list<std::size_t> results) {
+  if (!holds_for_readers(cx, results, follow_signs)) {
+    decline(
+        "an output depends on the signs of the vectors, which are arbitrary and cannot be matched; fix them first, as "
+        "in v * v[..., :1, :].sgn().conj()");
   }
+  if (std::ranges::none_of(results, [&](std::size_t result) { return cx.uses_result(result); })) return false;
+  cx.warn("these vectors may have other signs than PyTorch's, and another basis where values repeat");
+  return true;
+}
+
+Arg or_none(const Parts& z) { return z.re ? tensor_of(z) : Arg(); }
+
+/// `as_rows` says whether the last result is Vh, or V.
+Arg decompose(Context& cx, const Arg& a, bool full, bool with_vectors, bool as_rows) {
+  if (!with_vectors && (cx.uses_result(0) || cx.uses_result(2))) decline("compute_uv=False leaves no vectors to read");
+  const Vectors wanted = full ? Vectors::full : Vectors::reduced;
+  const auto [u, values, vh] = svd(cx, real_or_parts(cx, a), uses_vectors(cx, {0, 2}) ? wanted : Vectors::none);
+  return Arg::tuple({or_none(u), values, or_none(as_rows || !vh.re ? vh : adjoint(vh))});
+}
+
+Decomposition eigen(Context& cx, const Arg& a, std::string_view triangle, bool with_vectors) {
+  return eigh(cx, hermitian(real_or_parts(cx, a), triangle == "U" || triangle == "u"), with_vectors);
+}
+
+Arg values_and_vectors(Context& cx, const Arg& a, std::string_view triangle) {
+  const Decomposition found = eigen(cx, a, triangle, uses_vectors(cx, {1}));
+  return Arg::tuple({found.values, or_none(found.u)});
 }
 
 /// Singular values up to the larger of these count as zero. Each is none, a number, or a tensor with one for each
@@ -93,25 +80,51 @@ struct Tolerances {
   }
 };
 
-Value matrix_rank(Context& cx, Value a, const Arg& absolute, const Arg& relative, bool hermitian) {
-  const Value values = singular_values(cx, hermitian ? mirrored_lower(a) : a);
-  return count_over(cx, Tolerances{absolute, relative}.significant(cx, values, a), {-1});
+Parts matrix_of(Context& cx, const Arg& input, bool is_hermitian) {
+  return is_hermitian ? hermitian(real_or_parts(cx, input), false) : real_or_parts(cx, input);
 }
 
-/// Rotations Q make the rows of W = Q A orthogonal, and then the pseudoinverse is W^T Q, over their squared lengths.
-Value pinv(Context& cx, Value input, const Arg& absolute, const Arg& relative, bool hermitian) {
-  if (is_tall(input)) return transposed(pinv(cx, transposed(input), absolute, relative, hermitian));
-  return precisely(hermitian ? mirrored_lower(input) : input, [&](Value a) {
-    const Value scale = scale_of(a, {-2, -1});
-    const Values rotated = orthogonalize_rows(cx, {a / scale, identity_like(a, a.size(-2), a.size(-2))});
-    const Value lengths = row_lengths(rotated[0]);
-    const Value kept = Tolerances{absolute, relative}.significant(cx, weave::squeeze(cx, lengths * scale, {-1}), input);
-    const Value inverted = where(weave::unsqueeze(cx, kept, {-1}), rotated[0] / lengths / lengths, 0);
-    return matmul(transposed(inverted), rotated[1]) / scale;
-  });
+Value matrix_rank(Context& cx, const Arg& input, const Arg& absolute, const Arg& relative, bool is_hermitian) {
+  const Parts a = matrix_of(cx, input, is_hermitian);
+  return count_over(cx, Tolerances{absolute, relative}.significant(cx, svd(cx, a, Vectors::none).values, a.re), {-1});
 }
 
-Value cond(Context& cx, Value a, const Arg& order) {
+/// The pseudoinverse is this times U's adjoint.
+Parts over_values(Context& cx, const Decomposition& found, Value kept) {
+  return adjoint(found.vh) * weave::unsqueeze(cx, where(kept, 1 / found.values, 0), {-2});
+}
+
+Arg pinv(Context& cx, const Arg& input, const Arg& absolute, const Arg& relative, bool is_hermitian) {
+  const Parts a = matrix_of(cx, input, is_hermitian);
+  const Decomposition found = svd(cx, a, Vectors::reduced);
+  const Value kept = Tolerances{absolute, relative}.significant(cx, found.values, a.re);
+  return tensor_of(matrix_product(over_values(cx, found, kept), adjoint(found.u)));
+}
+
+/// The shortest of the best solutions. What else is given, and what is left empty, depends on LAPACK's driver.
+Arg lstsq(Context& cx, const Arg& matrix, const Arg& sides, const Arg& rcond, std::optional<std::string_view> named) {
+  const std::string_view driver = named.value_or("gelsy");
+  const Parts a = real_or_parts(cx, matrix);
+  Parts b = real_or_parts(cx, sides);
+  const bool vectors = b.re.rank() == 1 || b.re.rank() == a.re.rank() - 1;
+  if (vectors) b = b.map([&](Value x) { return weave::unsqueeze(cx, x, {-1}); });
+  if (!rcond.is_none() && rcond.as<double>() < 0) decline("needs an rcond that is not negative");
+  const Decomposition found = svd(cx, a, Vectors::reduced);
+  const Value kept = Tolerances{{}, driver == "gels" ? Arg(0) : rcond}.significant(cx, found.values, a.re);
+  const Parts x = matrix_product(over_values(cx, found, kept), matrix_product(adjoint(found.u), b));
+  const auto nothing = [&](DType dtype) { return weave::full(cx, {0}, 0, dtype); };
+  Value residuals = nothing(a.re.dtype());
+  if (driver != "gelsy" && cx.uses_result(1) && (a.re.size(-2) - a.re.size(-1)).highest() > 0) {
+    cx.require(a.re.size(-2), ">", a.re.size(-1));
+    cx.require(cx.call("aten::all", {kept}), "the matrices of lstsq have full rank, and so have residuals");
+    residuals = sum_over(cx, (matrix_product(a, x) - b).squared_length(), {-2});
+  }
+  return Arg::tuple({tensor_of(x.map([&](Value part) { return vectors ? weave::squeeze(cx, part, {-1}) : part; })),
+                     residuals, driver == "gels" ? nothing(i64) : count_over(cx, kept, {-1}),
+                     driver == "gelsd" || driver == "gelss" ? found.values : nothing(a.re.dtype())});
+}
+
+Value cond(Context& cx, const Arg& a, const Arg& order) {
   if (order.is_none() || order.is(2) || order.is(-2)) {
     const Value values = singular_values(cx, a);
     const Value largest = cx.call("aten::select.int", {values, -1, 0});
@@ -119,7 +132,7 @@ Value cond(Context& cx, Value a, const Arg& order) {
     return order.is(-2) ? smallest / largest : largest / smallest;
   }
   const char* norm = order.kind() == OPW_STRING ? "aten::linalg_matrix_norm.str_ord" : "aten::linalg_matrix_norm";
-  const Value product = cx.call(norm, {a, order}) * cx.call(norm, {cx.call("aten::linalg_inv", {a}), order});
+  const Value product = cx.call(norm, {a, order}) * cx.call(norm, {cx.call<Arg>("aten::linalg_inv", {a}), order});
   return where(common::is_nan(product), infinity, product);
 }
 
@@ -128,47 +141,50 @@ Value cond(Context& cx, Value a, const Arg& order) {
 void add_to(Pack& pack) {
   const auto op = [&](const std::string& schema, const Callback& rule) { pack.op(schema).rule(since(9), rule); };
   op("aten::linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor",
-     [](Context& cx, Value a, const Arg& /*driver*/) { return singular_values(cx, a); });
-  const Callback svd = [](Context& cx, const AllArguments& arguments) {
-    decline_vectors(cx, {0, 2});
-    return std::tuple(Value(), singular_values(cx, arguments.items[0].as<Value>()), Value());
-  };
-  op("aten::linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
-     svd);
-  op("aten::_linalg_svd(Tensor A, bool full_matrices=False, bool compute_uv=True, *, str? driver=None) -> (Tensor U, "
-     "Tensor "
-     "S, Tensor Vh)",
-     svd);
-  op("aten::svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)", svd);
+     [](Context& cx, const Arg& a, const Arg& /*driver*/) { return singular_values(cx, a); });
+  const std::string three = " -> (Tensor U, Tensor S, Tensor Vh)";
+  op("aten::linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None)" + three,
+     [](Context& cx, const Arg& a, bool full, const Arg& /*driver*/) { return decompose(cx, a, full, true, true); });
+  op("aten::_linalg_svd(Tensor A, bool full_matrices=False, bool compute_uv=True, *, str? driver=None)" + three,
+     [](Context& cx, const Arg& a, bool full, bool with_vectors, const Arg& /*driver*/) {
+       return decompose(cx, a, full, with_vectors, true);
+     });
+  op("aten::svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
+     [](Context& cx, const Arg& a, bool some, bool with_vectors) {
+       return decompose(cx, a, !some, with_vectors, false);
+     });
 
-  op("aten::linalg_eigvalsh(Tensor self, str UPLO=\"L\") -> Tensor", eigenvalues);
-  const Callback eigh = [](Context& cx, const AllArguments& arguments) {
-    decline_vectors(cx, {1});
-    return std::pair(eigenvalues(cx, arguments.items[0].as<Value>(), arguments.items[1].as<std::string_view>()),
-                     Value());
-  };
-  op("aten::linalg_eigh(Tensor self, str UPLO=\"L\") -> (Tensor eigenvalues, Tensor eigenvectors)", eigh);
-  op("aten::_linalg_eigh(Tensor A, str UPLO=\"L\", bool compute_v=True) -> (Tensor eigenvalues, Tensor eigenvectors)",
-     eigh);
+  op("aten::linalg_eigvalsh(Tensor self, str UPLO=\"L\") -> Tensor",
+     [](Context& cx, const Arg& a, std::string_view triangle) { return eigen(cx, a, triangle, false).values; });
+  const std::string two = " -> (Tensor eigenvalues, Tensor eigenvectors)";
+  op("aten::linalg_eigh(Tensor self, str UPLO=\"L\")" + two, values_and_vectors);
+  op("aten::_linalg_eigh(Tensor A, str UPLO=\"L\", bool compute_v=True)" + two,
+     [](Context& cx, const Arg& a, std::string_view triangle, bool with_vectors) {
+       if (!with_vectors && cx.uses_result(1)) decline("compute_v=False leaves no vectors to read");
+       return values_and_vectors(cx, a, triangle);
+     });
+  op("aten::linalg_lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None) -> (Tensor solution, "
+     "Tensor residuals, Tensor rank, Tensor singular_values)",
+     lstsq);
 
   const std::string rest = ", bool hermitian=False) -> Tensor";
-  const Callback rank_above = [](Context& cx, Value a, const Arg& least, bool hermitian) {
-    return matrix_rank(cx, a, least, 0, hermitian);
+  const Callback rank_above = [](Context& cx, const Arg& a, const Arg& least, bool is_hermitian) {
+    return matrix_rank(cx, a, least, 0, is_hermitian);
   };
   op("aten::linalg_matrix_rank(Tensor self, float tol" + rest, rank_above);
   op("aten::linalg_matrix_rank.tol_tensor(Tensor input, Tensor tol" + rest, rank_above);
   op("aten::linalg_matrix_rank.atol_rtol_float(Tensor self, *, float? atol=None, float? rtol=None" + rest, matrix_rank);
   op("aten::linalg_matrix_rank.atol_rtol_tensor(Tensor input, *, Tensor? atol=None, Tensor? rtol=None" + rest,
      matrix_rank);
-  const Callback pinv_above = [](Context& cx, Value a, const Arg& share, bool hermitian) {
-    return pinv(cx, a, {}, share, hermitian);
+  const Callback pinv_above = [](Context& cx, const Arg& a, const Arg& share, bool is_hermitian) {
+    return pinv(cx, a, {}, share, is_hermitian);
   };
   op("aten::linalg_pinv(Tensor self, float rcond" + rest, pinv_above);
   op("aten::linalg_pinv.rcond_tensor(Tensor self, Tensor rcond" + rest, pinv_above);
   op("aten::linalg_pinv.atol_rtol_float(Tensor self, *, float? atol=None, float? rtol=None" + rest, pinv);
   op("aten::linalg_pinv.atol_rtol_tensor(Tensor self, *, Tensor? atol=None, Tensor? rtol=None" + rest, pinv);
   op("aten::pinverse(Tensor self, float rcond=1.0000000000000001e-15) -> Tensor",
-     [](Context& cx, Value a, const Arg& share) { return pinv(cx, a, {}, share, false); });
+     [](Context& cx, const Arg& a, const Arg& share) { return pinv(cx, a, {}, share, false); });
   op("aten::linalg_cond(Tensor self, Scalar? p=None) -> Tensor", cond);
   op("aten::linalg_cond.p_str(Tensor self, str p) -> Tensor", cond);
 }

@@ -50,12 +50,13 @@ Value renorm(Context& cx, Value x, double order, std::int64_t dim, const Scalar&
 // Matrices
 
 /// Reduces the singular values of the matrices that lie along `dims`.
-Value of_singular_values(Context& cx, Value x, const char* reduction, const Ints& dims, bool keepdim) {
+Value of_singular_values(Context& cx, const Arg& input, const char* reduction, const Ints& dims, bool keepdim) {
+  const Value x = measured(cx, input, {});
   const Ints axes{x.axis(dims[0]), x.axis(dims[1])};
   Ints order = every_axis(x);
   std::erase_if(order, [&](std::int64_t axis) { return axis == axes[0] || axis == axes[1]; });
   order.insert(order.end(), axes.begin(), axes.end());
-  const Value values = cx.call("aten::linalg_svdvals", {weave::permute(cx, x, order)});
+  const Value values = cx.call("aten::linalg_svdvals", {cx.call<Arg>("aten::permute", {input, order})});
   const Value result = cx.call(reduction, {values, Ints{-1}});
   return keepdim ? weave::unsqueeze(cx, result, {std::min(axes[0], axes[1]), std::max(axes[0], axes[1])}) : result;
 }
@@ -65,11 +66,11 @@ Value matrix_norm(Context& cx, const Arg& input, const Arg& order, const Ints& d
                   OptionalDType dtype) {
   if (dims.size() != 2) decline("needs two dimensions");
   if (order.same_as("fro")) return vector_norm(cx, input, 2, dims, keepdim, dtype);
-  const auto real = [&] { return measured(cx, input.as<Value>(), dtype); };
-  if (order.same_as("nuc")) return of_singular_values(cx, real(), "aten::sum.dim_IntList", dims, keepdim);
+  const auto converted = [&] { return dtype ? cx.call<Arg>("aten::to.dtype", {input, *dtype}) : input; };
+  if (order.same_as("nuc")) return of_singular_values(cx, converted(), "aten::sum.dim_IntList", dims, keepdim);
   const auto p = order.as<double>();
   const char* extreme = p > 0 ? "aten::amax" : "aten::amin";
-  if (std::abs(p) == 2) return of_singular_values(cx, real(), extreme, dims, keepdim);
+  if (std::abs(p) == 2) return of_singular_values(cx, converted(), extreme, dims, keepdim);
   if (std::abs(p) != 1 && !std::isinf(p)) decline("knows no matrix norm of this order");
   const std::size_t summed = std::isinf(p) ? 1 : 0;
   const Value sums = vector_norm(cx, input, 1, Ints{dims[summed]}, true, dtype);

@@ -1,5 +1,6 @@
 // Distances and similarities between vectors.
 #include "plugins/common/layers.hpp"
+#include "plugins/common/loops.hpp"
 
 namespace opweave::opset9::distance_rules {
 namespace {
@@ -16,9 +17,25 @@ Value euclidean_by_matmul(Context& cx, Value a, Value b) {
 // `compute_mode` asks for the matrix product: 1 always, 2 never, otherwise for many rows.
 Value cdist(Context& cx, Value a, Value b, double order, std::optional<std::int64_t> compute_mode) {
   constexpr int few_rows = 25;
-  const bool many_rows = max(a.size(-2), b.size(-2)).lowest() > few_rows;
-  if (order == 2 && (compute_mode == 1 || (compute_mode != 2 && many_rows))) return euclidean_by_matmul(cx, a, b);
-  return vector_norm(cx, weave::unsqueeze(cx, a, {-2}) - weave::unsqueeze(cx, b, {-3}), order, {-1});
+  const Sizes batch = common::broadcast(sizes_before(a, -2), sizes_before(b, -2));
+  const Sizes shape = joined(batch, {a.size(-2), b.size(-2)});
+  const auto by_matmul = [&] { return euclidean_by_matmul(cx, a, b); };
+  const auto by_differences = [&] {
+    return in_chunks(cx, shape, -2, product(batch) * b.size(-2) * b.size(-1), [&](const Rows& rows) {
+      return vector_norm(cx, weave::unsqueeze(cx, rows(a, -2), {-2}) - weave::unsqueeze(cx, b, {-3}), order, {-1});
+    });
+  };
+  if (order != 2 || compute_mode == 2) return by_differences();
+  for (const Value& x : {a, b}) cx.compares(x.size(-2), ">", few_rows);
+  const SymInt most_rows = max(a.size(-2), b.size(-2));
+  if (compute_mode == 1 || most_rows.lowest() > few_rows) return by_matmul();
+  if (most_rows.highest() <= few_rows) return by_differences();
+  const auto as_pytorch = [&] {
+    return choose(cx, cx.tensor(most_rows, i64) > few_rows, shape, by_matmul, [&] {
+      return vector_norm(cx, weave::unsqueeze(cx, a, {-2}) - weave::unsqueeze(cx, b, {-3}), order, {-1});
+    });
+  };
+  return cx.either(as_pytorch, by_differences);
 }
 
 // Each row against each later one.
@@ -26,8 +43,10 @@ Value pdist(Context& cx, Value x, double order) {
   const SymInt rows = x.size(0);
   Value pairs = cx.op("NonZero", {iota_column(cx, rows) < weave::iota(cx, rows)});
   pairs = cx.assume_shape(pairs, {2, rows * (rows - 1) / 2});
-  const auto side = [&](int which) { return pick(cx, x, 0, pick(cx, pairs, 0, cx.tensor(which))); };
-  return vector_norm(cx, side(0) - side(1), order, {1});
+  return in_chunks(cx, {pairs.size(1)}, 0, x.size(1) * 4, [&](const Rows& chunk) {
+    const auto side = [&](int which) { return pick(cx, x, 0, pick(cx, chunk(pairs, 1), 0, cx.tensor(which))); };
+    return vector_norm(cx, side(0) - side(1), order, {1});
+  });
 }
 
 Value pairwise_distance(Context& cx, Value a, Value b, double order, double eps, bool keepdim) {

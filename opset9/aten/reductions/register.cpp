@@ -12,6 +12,7 @@ namespace segments_rules { void add_to(Pack& pack); }
 namespace sorting_rules { void add_to(Pack& pack); }
 namespace statistics_rules { void add_to(Pack& pack); }
 namespace unique_rules { void add_to(Pack& pack); }
+namespace complex_reduction_rules { void add_to(Pack& pack); }
 
 void register_reductions(Pack& pack) {
   differences_rules::add_to(pack);
@@ -23,6 +24,7 @@ void register_reductions(Pack& pack) {
   sorting_rules::add_to(pack);
   statistics_rules::add_to(pack);
   unique_rules::add_to(pack);
+  complex_reduction_rules::add_to(pack);
 }
 
 }  // namespace opweave::opset9

@@ -1,4 +1,5 @@
 // Views of a part of a tensor, and the operators that put such a part back.
+#include "opset9/formulas/pieces.hpp"
 #include "plugins/common/moving.hpp"
 #include "plugins/common/strides.hpp"
 
@@ -6,17 +7,15 @@ namespace opweave::opset9::slicing_rules {
 namespace {
 
 using namespace common;
+using pieces::stretch;
 
 using Bound = std::optional<SymInt>;
 
 Value slice(Context& cx, Value x, std::int64_t dim, Bound start, Bound end, SymInt step) {
   compares_bounds(cx, x.size(dim), start.value_or(0), end.value_or(weave::to_end));
-  return weave::slice(cx, x, dim, start.value_or(0), end.value_or(weave::to_end), step);
-}
-
-/// `count` slices from `first` on, all of which exist.
-Value stretch(Context& cx, Value x, std::int64_t dim, SymInt first, SymInt count) {
-  return cx.assume_shape(weave::slice(cx, x, dim, first, first + count), shape_with(x, dim, {count}));
+  const Span span(x.size(dim), start.value_or(0), end.value_or(weave::to_end), step);
+  const Value read = step.is(1) ? pieces::read_from_parts(cx, x, x.axis(dim), span.first, span.count) : Value();
+  return read ? read : weave::slice(cx, x, dim, start.value_or(0), end.value_or(weave::to_end), step);
 }
 
 Value narrow(Context& cx, Value x, std::int64_t dim, SymInt start, SymInt length) {
@@ -25,7 +24,8 @@ Value narrow(Context& cx, Value x, std::int64_t dim, SymInt start, SymInt length
   cx.implies(length, ">=", 0);
   cx.implies(first + length, "<=", x.size(dim));
   compares_bounds(cx, x.size(dim), first, first + length);
-  return stretch(cx, x, dim, first, length);
+  const Value read = pieces::read_from_parts(cx, x, x.axis(dim), first, length);
+  return read ? read : stretch(cx, x, dim, first, length);
 }
 
 Value narrow_from_tensor(Context& cx, Value x, std::int64_t dim, Value start, SymInt length) {
@@ -35,6 +35,8 @@ Value narrow_from_tensor(Context& cx, Value x, std::int64_t dim, Value start, Sy
 Value select(Context& cx, Value x, std::int64_t dim, SymInt index) {
   cx.compares(index, "<", 0);
   const SymInt position = wrap_position(index, x.size(dim));
+  if (const Value read = pieces::read_from_parts(cx, x, x.axis(dim), position, 1))
+    return weave::squeeze(cx, read, {dim});
   if (position.known() || index.lowest() >= 0) return pick(cx, x, dim, cx.tensor(position, i64));
   return weave::take(cx, x, dim, cx.tensor(index, i64));
 }
@@ -43,6 +45,11 @@ Value select(Context& cx, Value x, std::int64_t dim, SymInt index) {
 Value splice(Context& cx, Value x, Value source, std::int64_t dim, SymInt first, SymInt count) {
   const SymInt rest = x.size(dim) - first - count;
   Values parts{fit(cx, cx.cast(source, x.dtype()), shape_with(x, dim, {count}))};
+  if (all_known({first, count, rest}) && *first >= 0 && *rest >= 0) {
+    const std::int64_t axis = x.axis(dim);
+    parts = joined(pieces::cut(cx, x, axis, 0, *first), parts, pieces::cut(cx, x, axis, *first + *count, *x.size(dim)));
+    return cx.assume_shape(pieces::join(cx, parts, axis), x.shape());
+  }
   if (!first.is(0)) parts.insert(parts.begin(), stretch(cx, x, dim, 0, first));
   if (!rest.is(0)) parts.push_back(stretch(cx, x, dim, first + count, rest));
   return cx.assume_shape(weave::concat(cx, parts, dim), x.shape());
@@ -94,9 +101,10 @@ Reach reach(Context& cx, const Sizes& shape, const Sizes& strides, Bound offset)
   SymInt last = first;
   for (std::size_t i = 0; i < shape.size(); ++i) last = last + (shape[i] - 1) * strides[i];
   // With dynamic sizes a position past the end is an error at run time, but a negative one would wrap around.
-  if (!product(shape).is(0) && (first.lowest() < 0 || (last - product(memory.shape())).lowest() >= 0)) {
+  if (!product(shape).is(0) && (first.highest() < 0 || (last - product(memory.shape())).lowest() >= 0)) {
     decline("the sizes and strides reach outside the input tensor; apply as_strided to the whole base tensor");
   }
+  if (!product(shape).is(0)) cx.require(first, ">=", 0);
   return {order, strided_positions(cx, shape, strides, first)};
 }
 

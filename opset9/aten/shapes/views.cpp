@@ -92,13 +92,6 @@ void add_at_least(Pack& pack, std::int64_t rank, const char* one, const char* se
   });
 }
 
-Value reinterpret(Context& cx, Value x, DType dtype) {
-  if (dtype == x.dtype()) return x;
-  if (bytes_of(dtype) != bytes_of(x.dtype())) decline("needs two dtypes of the same width");
-  if (is_integer(dtype) && (is_integer(x.dtype()) || x.dtype() == boolean)) return cx.cast(x, dtype);
-  return cx.op("BitCast", {x}, {{"to", dtype}});
-}
-
 // Whether a reshape is a view or a copy
 
 Sizes source_sizes(const Args& items) {
@@ -133,12 +126,6 @@ bool contiguous_aliases(Context& /*cx*/, const Arg& x, const Arg& format) {
     return memory.is_contiguous();
   }
   return memory.is_dense(order_moving(std::ssize(memory.shape()), {1}, {-1}));
-}
-
-bool reinterpret_aliases(Context& /*cx*/, const Arg& x, DType dtype) {
-  if (x.type().dtype != dtype)
-    decline("an in-place write to a view of another dtype is not supported; clone the view first");
-  return true;
 }
 
 void add_reshapes(Pack& pack) {
@@ -190,11 +177,6 @@ void add_reshapes(Pack& pack) {
                "aten::atleast_2d.Sequence(Tensor[] tensors) -> Tensor[]");
   add_at_least(pack, 3, "aten::atleast_3d(Tensor self) -> Tensor",
                "aten::atleast_3d.Sequence(Tensor[] tensors) -> Tensor[]");
-  pack.op("aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)")
-      .rule(since(9), reinterpret)
-      .aliases_if(reinterpret_aliases)
-      .inverse("weave::undo_reshape");
-  pack.op("aten::view_copy.dtype(Tensor self, ScalarType dtype) -> Tensor").rule(since(9), reinterpret);
 }
 
 // Permutations

@@ -1,6 +1,9 @@
 // The operators that torchvision registers with PyTorch. A box is x1, y1, x2, y2; a region has its image's index first.
 #include <opweave/weave.hpp>
 
+#include "plugins/common/cost.hpp"
+#include "plugins/common/subgraphs.hpp"
+
 namespace opweave::torchvision {
 namespace {
 
@@ -37,13 +40,16 @@ Value image_of(Context& cx, Value rois) {
   return weave::unsqueeze(cx, cx.cast(column(cx, rois, 0), i64), {1, 2, 3, 4});
 }
 
-/// Bilinear samples of [images, channels, height, width], with zeros all around. `image`, `y` and `x` broadcast, and
+/// The table of the images with zeros around each: one row and column before it, and two after it.
+Value padded_table(Context& cx, Value images) {
+  return table_of(cx, weave::pad(cx, images, {0, 0, 1, 1}, {0, 0, 2, 2}));
+}
+
+/// Bilinear samples of [images, channels, height, width], from their padded table. `image`, `y` and `x` broadcast, and
 /// the channels become one more axis after theirs.
-Value sample(Context& cx, Value images, Value image, Value y, Value x) {
-  const Value padded = weave::pad(cx, images, {0, 0, 1, 1}, {0, 0, 2, 2});
-  const SymInt height = padded.size(2);
-  const SymInt width = padded.size(3);
-  const Value table = table_of(cx, padded);
+Value sample(Context& cx, Value images, Value table, Value image, Value y, Value x) {
+  const SymInt height = images.size(2) + 3;
+  const SymInt width = images.size(3) + 3;
   y = clamped(cx, y, -1, images.size(2));
   x = clamped(cx, x, -1, images.size(3));
   const Value top = cx.op("Floor", {y});
@@ -138,14 +144,36 @@ struct Bins {
   [[nodiscard]] Value divisor(Context& cx) const { return clamped(cx, samples, 1, {}); }
 };
 
-Value roi_align_by_gather(Context& cx, Value x, Value rois, double scale, SymInt height, SymInt width,
-                          std::int64_t samples, bool aligned) {
+/// Each region gets as many samples as the largest of `rois` needs.
+Value align_regions(Context& cx, Value x, Value table, Value rois, double scale, SymInt height, SymInt width,
+                    std::int64_t samples, bool aligned) {
   const Bins rows(cx, rois, down, scale, height, samples, aligned);
   const Bins columns(cx, rois, across, scale, width, samples, aligned);
-  const Value values = sample(cx, x, image_of(cx, rois), weave::unsqueeze(cx, rows.positions(cx, x.size(2)), {3, 4}),
-                              weave::unsqueeze(cx, columns.positions(cx, x.size(3)), {1, 2}));
+  const Value values =
+      sample(cx, x, table, image_of(cx, rois), weave::unsqueeze(cx, rows.positions(cx, x.size(2)), {3, 4}),
+             weave::unsqueeze(cx, columns.positions(cx, x.size(3)), {1, 2}));
   const Value sums = weave::move_axis(cx, weave::reduce(cx, "ReduceSum", values, {2, 4}, false), -1, 1);
   return sums / weave::unsqueeze(cx, rows.divisor(cx) * columns.divisor(cx), {3});
+}
+
+/// Where the number of samples follows a region's size, a Loop takes the regions one by one.
+Value roi_align_by_gather(Context& cx, Value x, Value rois, double scale, SymInt height, SymInt width,
+                          std::int64_t samples, bool aligned) {
+  const Value table = padded_table(cx, x);
+  const auto align = [&](Value some) {
+    return align_regions(cx, x, table, some, scale, height, width, samples, aligned);
+  };
+  if (samples > 0) return align(rois);
+  const auto one_by_one = [&] {
+    const Args stacked = common::loop(cx, rois.size(0), true, {}, [&](Value iteration, const Args&) {
+      return common::Iteration{{}, {}, {align(common::pick(cx, rois, 0, weave::unsqueeze(cx, iteration, {0})))}};
+    });
+    return weave::reshape(cx, stacked[0].as<Value>(), {rois.size(0), x.size(1), height, width});
+  };
+  return cx.either(one_by_one, [&] {
+    common::warn_costly(cx, "the model samples each region as densely as the largest", "RoiAlign", 16);
+    return align(rois);
+  });
 }
 
 /// Position-sensitive pooling: of [regions, channels * bins, height, width], each bin keeps channels of its own.
@@ -281,7 +309,7 @@ Value deform_conv_by_gather(Context& cx, const AllArguments& arguments) {
     positions.push_back(cx.cast(regular, x.dtype()) + cx.op("Gather", {shifts, axis}, {{"axis", 3}}));
   }
   const Value planes = weave::reshape(cx, x, {images, x.size(1) / offset_groups, x.size(2), x.size(3)});
-  Value values = sample(cx, planes, ramp(cx, images, 4, i64), positions[0], positions[1]);
+  Value values = sample(cx, planes, padded_table(cx, planes), ramp(cx, images, 4, i64), positions[0], positions[1]);
   if (mask) values = values * weave::unsqueeze(cx, weave::reshape(cx, mask, places), {-1});
 
   const SymInt depth = weight.numel() / weight.size(0);

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "auto_functionalized.hpp"
 #include "enums.hpp"
 #include "metadata.hpp"
 #include "plugins/common/zip/limits.hpp"
@@ -15,6 +16,8 @@ namespace {
 std::string operator_name(std::string_view target) {
   constexpr std::string_view prefix = "torch.ops.";
   constexpr std::string_view default_overload = ".default";
+  constexpr std::string_view of_transforms = "torch._functorch.predispatch.";
+  if (target.starts_with(of_transforms)) return "functorch::" + std::string(target.substr(of_transforms.size()));
   const bool registered = target.starts_with(prefix);
   if (registered) target.remove_prefix(prefix.size());
   std::string name(target);
@@ -166,7 +169,11 @@ void GraphReader::read_node(const Json& node) {
   operation.metadata = metadata.entries();
   std::list<std::string> texts;
   if (copy_) move_into_copy(operation, texts);
-  shared_.reader.node(operation);
+  if (operation.op == auto_functionalized) {
+    add_unwrapped(shared_.reader, operation);
+  } else {
+    shared_.reader.node(operation);
+  }
 }
 
 /// Versions differ in whether a higher-order operator's results form a list, so those are always flattened.

@@ -99,7 +99,7 @@ bool becomes_other_norm(const Node& node, std::size_t input) {
 }
 
 /// Whether the runtime can compute it as it loads the model.
-bool is_foldable(const Value* value, int depth = 4) {
+bool is_foldable(const Value* value, int depth = 12) {
   if (value == nullptr || value->is_constant()) return true;
   return depth > 0 && value->producer != nullptr &&
          std::ranges::all_of(value->producer->inputs,

@@ -8,21 +8,24 @@ namespace {
 bool is_unset(const Datum& value) { return value.kind == OPW_TUPLE && value.count == 0; }
 
 bool are_equal(const RecordedType& a, const RecordedType& b) {
-  return a.kind == b.kind && a.dtype == b.dtype && a.shape == b.shape && a.value == b.value;
+  return a.kind == b.kind && a.dtype == b.dtype && a.shape == b.shape && a.value == b.value &&
+         a.may_be_unfilled == b.may_be_unfilled;
 }
 
-/// A sequence without a dtype is an empty list.
-RecordedType common(RecordedType a, const RecordedType& b) {
-  if (a.kind != b.kind) return {};
-  if (a.kind == OPW_SEQUENCE && (a.dtype == undefined || b.dtype == undefined)) return a.dtype == undefined ? b : a;
-  if (a.dtype != b.dtype) return {};
-  if (a.value != b.value) a.value.reset();
-  if (!a.shape || !b.shape || a.shape->size() != b.shape->size())
-    return {.kind = a.kind, .dtype = a.dtype, .value = a.value};
-  for (std::size_t i = 0; i < a.shape->size(); ++i) {
-    if ((*a.shape)[i] != (*b.shape)[i]) (*a.shape)[i].reset();
+bool is_empty_vector(const RecordedType& type) {
+  return type.kind == OPW_TENSOR && type.shape && type.shape->size() == 1 &&
+         type.shape->front() == Sym(std::int64_t{0});
+}
+
+/// The type that holds an empty vector too, with 0 for each size that is not static.
+RecordedType or_unfilled(RecordedType type, RecordedDims shape) {
+  for (std::optional<Sym>& size : shape) {
+    if (size && !size->known()) size.reset();
   }
-  return a;
+  shape.front().reset();
+  type.shape = std::move(shape);
+  type.may_be_unfilled = true;
+  return type;
 }
 
 /// Anything of a type.
@@ -38,6 +41,22 @@ Datum blank(const RecordedType& type, Aliases& aliases, Arena& arena) {
 
 }  // namespace
 
+RecordedType common_type(RecordedType a, const RecordedType& b) {
+  if (a.kind != b.kind) return {};
+  if (a.kind == OPW_SEQUENCE && (a.dtype == undefined || b.dtype == undefined)) return a.dtype == undefined ? b : a;
+  if (a.dtype != b.dtype) return {};
+  if (a.value != b.value) a.value.reset();
+  if (is_empty_vector(a) && b.shape && b.shape->size() > 1) return or_unfilled(a, *b.shape);
+  if (is_empty_vector(b) && a.shape && a.shape->size() > 1) return or_unfilled(a, *a.shape);
+  a.may_be_unfilled = a.may_be_unfilled || b.may_be_unfilled;
+  if (!a.shape || !b.shape || a.shape->size() != b.shape->size())
+    return {.kind = a.kind, .dtype = a.dtype, .value = a.value, .may_be_unfilled = a.may_be_unfilled};
+  for (std::size_t i = 0; i < a.shape->size(); ++i) {
+    if ((*a.shape)[i] != (*b.shape)[i]) (*a.shape)[i].reset();
+  }
+  return a;
+}
+
 AbstractValue::AbstractValue(Program& program, const Datum& value) : program_(&program), fixed_(value) {
   if (!is_container(value)) return;
   for (const Datum& item : items_of(value)) items_.emplace_back(program, item);
@@ -47,7 +66,11 @@ RecordedType AbstractValue::type() const {
   if (variable_) return *variable_;
   if (fixed_.kind == OPW_SOURCE) {
     const RecordedType& type = program_->values[id_of(fixed_)].type;
-    return {.kind = type.kind, .dtype = type.dtype, .shape = type.shape, .value = type.value};
+    return {.kind = type.kind,
+            .dtype = type.dtype,
+            .shape = type.shape,
+            .value = type.value,
+            .may_be_unfilled = type.may_be_unfilled};
   }
   if (fixed_.kind == OPW_INT) return {.kind = OPW_SIZE, .dtype = i64, .value = fixed_.as.i};
   if (is_literal(fixed_)) return {.kind = OPW_NUMBER, .dtype = fixed_.kind == OPW_BOOL ? boolean : f64};
@@ -55,9 +78,9 @@ RecordedType AbstractValue::type() const {
   RecordedType sequence{.kind = OPW_SEQUENCE};
   for (const AbstractValue& item : items_) {
     RecordedType element = item.type();
-    if (element.kind != OPW_TENSOR || element.dtype == undefined) return {};
+    if (element.kind != OPW_TENSOR || element.dtype == undefined || element.may_be_unfilled) return {};
     element.kind = OPW_SEQUENCE;
-    sequence = common(sequence, element);
+    sequence = common_type(sequence, element);
   }
   return sequence;
 }
@@ -92,7 +115,7 @@ bool AbstractValue::widen(const Datum& value) {
       return changed;
     }
   }
-  const RecordedType wider = common(type(), AbstractValue(*program_, value).type());
+  const RecordedType wider = common_type(type(), AbstractValue(*program_, value).type());
   const bool changed = !variable_ || !are_equal(*variable_, wider);
   variable_ = wider;
   items_.clear();
@@ -113,7 +136,8 @@ void AbstractValue::spread(const Datum& value, Aliases& aliases, std::vector<Dat
     items_[i].spread(is_unset(value) ? value : items_of(value)[i], aliases, parts, as_lists);
   }
   if (!variable_) return;
-  const Datum part = is_unset(value) ? blank(*variable_, aliases, *program_->arena) : value;
+  const bool unfilled = variable_->may_be_unfilled && is_empty_vector(AbstractValue(*program_, value).type());
+  const Datum part = is_unset(value) || unfilled ? blank(*variable_, aliases, *program_->arena) : value;
   const bool converts = variable_->kind == OPW_SEQUENCE && is_container(part) && !as_lists;
   parts.push_back(
       converts ? aliases.add(host_operators::sequence, {part, dtype_datum(variable_->dtype)}, {*variable_}).front()

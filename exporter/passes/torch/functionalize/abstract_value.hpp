@@ -5,6 +5,9 @@
 
 namespace opweave::impl {
 
+/// What is true of both, or a type of no kind. A sequence without a dtype is an empty list.
+RecordedType common_type(RecordedType a, const RecordedType& b);
+
 /// A fixed value, a variable of some type, or a container of forms. Only the variables pass through the ONNX node.
 /// An empty tuple is a value that is never read, and fits any form.
 class AbstractValue {

@@ -83,6 +83,8 @@ class Aliases {
   /// Whether both name the same tensor or list.
   bool are_one(const Datum& a, const Datum& b);
 
+  /// Whether the two are, or are views of, one tensor.
+  bool have_one_root(SourceId a, SourceId b) { return tensors_[tensor_of(a)].root == tensors_[tensor_of(b)].root; }
   /// Whether the two may have elements in common.
   bool may_share(SourceId a, SourceId b);
 

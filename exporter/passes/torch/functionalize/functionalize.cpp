@@ -5,6 +5,7 @@
 #include "core/dispatch/host_operators.hpp"
 #include "core/plugins/context.hpp"
 #include "exporter/passes/common/passes.hpp"
+#include "exporter/passes/torch/functionalize/abstract_value.hpp"
 #include "exporter/passes/torch/functionalize/aliases.hpp"
 #include "exporter/passes/torch/functionalize/control.hpp"
 #include "exporter/passes/torch/functionalize/type_inference.hpp"
@@ -54,7 +55,7 @@ class Functionalizer {
     const std::size_t problems_before = problems_.size();
     std::vector<SourceNode> nodes;
     aliases_.set_output(&nodes);
-    const std::vector<SourceId> lasting = define_lasting_values();
+    lasting_ = define_lasting_values();
     try {
       for (const SourceNode& node : program_.blocks.front().nodes) visit(node, std::nullopt);
     } catch (const Raised& raised) {
@@ -64,13 +65,16 @@ class Functionalizer {
     }
     aliases_.set_cause(nullptr);
     try {
-      if (inference_ != nullptr) check_next_call(lasting);
-      for (ProgramOutput& output : program_.outputs) output.value = aliases_.read(output.value);
+      if (inference_ != nullptr) check_next_call();
+      for (ProgramOutput& output : program_.outputs) {
+        output.value = aliases_.read(output.value);
+        check_filled(output.value, {});
+      }
       for (Update& update : program_.updates) update.value = aliases_.read(update.value);
       std::erase_if(program_.updates, [&](const Update& update) {
         return inference_ != nullptr && same(update.value, source_datum(update.target));
       });
-      for (const SourceId id : lasting) {
+      for (const SourceId id : lasting_) {
         if (std::ranges::count(program_.updates, id, &Update::target) > 0) continue;
         if (const std::optional<Datum> value = aliases_.written_value(id)) program_.updates.push_back({id, *value});
       }
@@ -111,9 +115,9 @@ class Functionalizer {
   }
 
   /// States are separate inputs of the model, so a write to one must not reach another in the next call.
-  void check_next_call(const std::vector<SourceId>& lasting) {
+  void check_next_call() {
     std::map<SourceId, Datum> last;
-    for (const SourceId id : lasting) {
+    for (const SourceId id : lasting_) {
       if (program_.values[id].data) last[id] = source_datum(id);
     }
     for (const Update& update : program_.updates) last[update.target] = update.value;
@@ -309,9 +313,11 @@ class Functionalizer {
       if (record == nullptr) return false;
       const Schema& schema = registry_.schema(*record);
       Call call{record->name, variant.call.arguments};
-      // The two forms may call the tensor that they work on by different names.
+      // The two forms may call the tensor that they work on by different names. A view may be of another argument.
       if (!call.arguments.empty() && call.arguments.front().name == written.front() && !schema.parameters.empty() &&
-          schema.parameters.front().kind == Parameter::Kind::tensor) {
+          schema.parameters.front().kind == Parameter::Kind::tensor &&
+          !(schema.is_view() &&
+            std::ranges::count(call.arguments, schema.parameters.front().name, &Argument::name) > 0)) {
         call.arguments.front().name = schema.parameters.front().name;
       }
       std::erase_if(call.arguments, [&](const Argument& argument) {
@@ -389,11 +395,11 @@ class Functionalizer {
     static_cast<Call&>(functional) = variant.call;
     adopt_dtype(functional, variant);
     if (variant.record != nullptr && registry_.schema(*variant.record).is_view()) {
-      // Such as unsqueeze_: the tensor becomes a view of what it was, and no element changes.
+      // Such as unsqueeze_ and set_: the tensor becomes a view, and no element changes.
       keep(functional, variant.record, adapter);
       if (variant.written.front().kind == OPW_SOURCE && !node.results.empty() &&
           node.results.front().kind == OPW_SOURCE)
-        aliases_.redirect(id_of(variant.written.front()), id_of(node.results.front()));
+        redirect(id_of(variant.written.front()), id_of(node.results.front()));
       return;
     }
     const std::size_t all =
@@ -416,6 +422,13 @@ class Functionalizer {
         assign(variant.written[i], value, result);
       }
     }
+  }
+
+  void redirect(SourceId id, SourceId view) {
+    const auto is_reached = [&](SourceId lasting) { return aliases_.may_share(lasting, id); };
+    if (!aliases_.have_one_root(id, view) && std::ranges::any_of(lasting_, is_reached))
+      throw UnclearWrite("it gives an input or a weight another tensor's memory; use copy_() instead");
+    aliases_.redirect(id, view);
   }
 
   /// The results may share memory with any tensor among the node's arguments.
@@ -453,7 +466,9 @@ class Functionalizer {
       const Parameter& parameter = parameters[i];
       if (parameter.list || parameter.type == "Any" || parameter.type.starts_with("Dict"))
         (*arguments)[i] = aliases_.known((*arguments)[i], true);
-      if (parameter.kind == Parameter::Kind::tensor) (*arguments)[i] = aliases_.read((*arguments)[i]);
+      if (parameter.kind != Parameter::Kind::tensor) continue;
+      (*arguments)[i] = aliases_.read((*arguments)[i]);
+      check_filled((*arguments)[i], {node.op, {}});
     }
     opw_context cx(program_, &node);
     const std::optional<Datum> answer = consult(cx, *trait, *arguments);
@@ -492,6 +507,7 @@ class Functionalizer {
         if (leaf.kind == OPW_BLOCK) rewrite_block(program_.blocks[id_of(leaf)], adapter);
       });
     }
+    for (const Argument& argument : node.arguments) check_filled(argument.value, node);
     node.adapter = adapter;
     const std::vector<Datum> names = node.results;
     const std::vector<Datum> meanings = inference_ != nullptr ? inference_->run(node) : names;
@@ -499,6 +515,18 @@ class Functionalizer {
       for_each_source(result, [&](SourceId id) { aliases_.define(id, source_datum(id)); });
     for (std::size_t i = 0; i < names.size(); ++i) name(names[i], meanings[i]);
     return &aliases_.output()->emplace_back(std::move(node));
+  }
+
+  /// Lets the pack decide whether the reader could tell an unfilled tensor in `value` from an empty vector.
+  void check_filled(const Datum& value, const Call& reader) {
+    for_each_source(value, [&](SourceId id) {
+      if (!program_.values[id].type.may_be_unfilled) return;
+      std::vector<Datum> arguments;
+      for (const Argument& argument : reader.arguments)
+        arguments.push_back(is_literal(argument.value) ? argument.value : Datum{});
+      aliases_.add(host_operators::require_filled, {source_datum(id), arena_.text(reader.op), arena_.list(arguments)},
+                   {});
+    });
   }
 
   void rewrite_block(Block& block, const std::optional<Adapter>& adapter) {
@@ -610,15 +638,34 @@ class Functionalizer {
   Inference* inference_;
   Aliases aliases_;
   Budget budget_;
+  std::vector<SourceId> lasting_;
   std::set<SourceId> misrecorded_;
 };
+
+/// Makes room in a state's type for its next value, as for a history that grows. False if there was some already.
+bool widen_state(SourceValue& state, const RecordedType& next) {
+  RecordedType wider = common_type(state.type, next);
+  if (!wider.shape || !state.type.shape ||
+      (wider.shape == state.type.shape && wider.may_be_unfilled == state.type.may_be_unfilled)) {
+    return false;
+  }
+  if (wider.shape->size() != state.type.shape->size()) {
+    Shape shape;
+    for (const std::optional<Sym>& size : *wider.shape) shape.push_back(size.value_or(0).value());
+    if (is_complex(wider.dtype)) shape.push_back(2);
+    state.data = tensor_of_bytes(state.data->dtype(), shape, {});
+  }
+  wider.strides.reset();
+  state.type = std::move(wider);
+  return true;
+}
 
 /// Types each node as it goes. What that makes known is folded: numbers, lists, and the branches and loops that depend
 /// only on those.
 void infer_and_functionalize(Program& program, const Registry& registry, const Target& trial,
                              std::vector<Problem>& problems) {
   // Which weights are state shows only afterwards, and nothing may be folded from their saved elements.
-  const Program original = program;
+  Program original = program;
   const std::size_t problems_before = problems.size();
   std::set<SourceId> state;
   for (bool complete = false; !complete;) {
@@ -628,7 +675,12 @@ void infer_and_functionalize(Program& program, const Registry& registry, const T
     Functionalizer(program, registry, problems, &inference).run();
     complete = true;
     for (const Update& update : program.updates) {
-      if (program.values[update.target].data && state.insert(update.target).second) complete = false;
+      if (!program.values[update.target].data) continue;
+      // The first trial has folded the saved elements, so its next value may not be a typical one.
+      const bool changed = state.insert(update.target).second ||
+                           (update.value.kind == OPW_SOURCE &&
+                            widen_state(original.values[update.target], program.values[id_of(update.value)].type));
+      complete = complete && !changed;
     }
   }
 }

@@ -11,6 +11,7 @@
 #include "exporter/passes/torch/sizes/input_sizes.hpp"
 #include "exporter/passes/torch/sizes/operator_guards.hpp"
 #include "exporter/passes/torch/sizes/size_reads.hpp"
+#include "exporter/passes/torch/vmap/vectorize.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -36,6 +37,7 @@ Program with_own_sizes(Program program, const Registry& registry, const SizeAnal
     Program functional = program;
     std::vector<Problem> told_later;
     remove_writes(functional, registry, told_later);
+    add_batch_axes(functional, registry);
     return functional;
   } catch (const ExportError&) {
     return program;  // with static sizes the writes may yet be clear
