@@ -13,7 +13,7 @@ OPSETS = (9, 10, 11, 12, 13, 17, 18, 26)
 FAMILIES = sorted(path.stem for path in (ROOT / "tests/cases").glob("[!_]*.py"))
 MODELS = ("resnet18", "mobilenet_v3", "vit", "bert", "gpt2", "llama_decode_step", "t5", "lstm", "recommender")
 # The cases of the harder suites that have no rule yet. All others must pass.
-REFUSED = {"field": "", "reports": "", "legacy": "loss_over_packed_steps pack_in_any_order"}
+REFUSED = {"field": "", "reports": "", "legacy": ""}
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in SAMPLES.glob("torch-*")))

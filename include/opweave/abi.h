@@ -157,7 +157,8 @@ enum {
    * (block, [operands], adapter, setting): each node's arguments then pass through the operator
    * adapter(str op, Any[] arguments, Any setting) -> Any[].
    * In a program that records no types it may instead say how the node steers: "branches" for the arguments
-   * (condition, block, block), "loops" for (count, condition, body, carried values...), or "raises". */
+   * (condition, block, block), "loops" for (count, condition, body, carried values...), or "raises".
+   * The nodes of a vmap say "enters batch" and "leaves batch", and one that only asserts something says "checks". */
   OPW_ENTRY_INLINE = 15,
   /* The callback gets the source arguments of a node `name`, walks back with OPW_ABOUT_PRODUCER, and returns
    * (operator, [arguments], [source values]). If a rule takes that operator, its results replace the node's own and
@@ -229,7 +230,9 @@ enum {
   OPW_ABOUT_INPUT_SIZE = 13, /* for readers: the length of the input in bytes. */
   OPW_ABOUT_WORKAROUND = 14, /* subject: a name. Whether the profile lists it under `workarounds`. */
   /* For rewrites. subject: a tensor. A list with a node for each use, which has an empty operator for an output of a
-   * graph. A node is (operator, [inputs], [outputs], {attributes}), and so is a tensor's OPW_ABOUT_PRODUCER. */
+   * graph. A node is (operator, [inputs], [outputs], {attributes}), and so is a tensor's OPW_ABOUT_PRODUCER, which
+   * rules may ask too. For a list of source values, a rule gets every node that depends on them, in the program's
+   * order, as (operator, [all that it reads], [results]). */
   OPW_ABOUT_USES = 15,
   OPW_ABOUT_IS_CONSTANT = 16, /* subject: a tensor. Whether it is a weight or another constant, of any size. */
   OPW_ABOUT_OPTION = 17,      /* subject: the name of one of the plugin's options. Its value. */
