@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import math
 
 import pytest
 
@@ -12,8 +11,6 @@ from helpers import ROOT, SAMPLES, assert_all_pass, assert_each_passes, built
 OPSETS = (9, 10, 11, 12, 13, 17, 18, 26)
 FAMILIES = sorted(path.stem for path in (ROOT / "tests/cases").glob("[!_]*.py"))
 MODELS = ("resnet18", "mobilenet_v3", "vit", "bert", "gpt2", "llama_decode_step", "t5", "lstm", "recommender")
-# The cases of the harder suites that have no rule yet. All others must pass.
-REFUSED = {"field": "", "reports": "", "legacy": ""}
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in SAMPLES.glob("torch-*")))
@@ -51,9 +48,9 @@ def test_programs():
     check_programs()
 
 
-@pytest.mark.parametrize("suite", REFUSED)
+@pytest.mark.parametrize("suite", ["field", "reports", "legacy"])
 def test_harder_programs(suite):
-    assert_all_pass(built(suite), (9, 13, 18, 23), dict.fromkeys(REFUSED[suite].split(), math.inf))
+    assert_all_pass(built(suite), (9, 13, 18, 23))
 
 
 def test_operator_slice():

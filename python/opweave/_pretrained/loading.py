@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -82,10 +83,23 @@ def _sources(step: _Step) -> Iterator[_Step]:
             yield from _sources(each)
 
 
+def _unshare(module: torch.nn.Module, seen: set[int]) -> None:
+    """Gives each place its own module, with the same tensors. A capture could not tell the paths of a shared one."""
+    for name, child in module._modules.items():
+        if child is None:
+            continue
+        if id(child) in seen:
+            module._modules[name] = child = copy.copy(child)
+            vars(child).update({table: dict(vars(child)[table]) for table in ("_modules", "_parameters", "_buffers")})
+        seen.add(id(child))
+        _unshare(child, seen)
+
+
 class Skeleton:
     """A model with its real buffers, whose stored weights are None except within `weights`."""
 
     def __init__(self, model: Any, missing: set[str]) -> None:
+        _unshare(model, set())
         self.model = model
         self.places: list[tuple[dict[str, Any], str, _Step]] = []
         for path, module in model.named_modules():
