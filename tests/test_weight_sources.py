@@ -51,11 +51,11 @@ def with_entry(**changes):
 
 
 DAMAGED = {
-    "'0.weight' has no data": with_entry(),
+    "lacks the weight '0.weight'": with_entry(),
     "is f32[5], and the program needs f32[4]": save({"0.bias": torch.ones(5)}),
-    "is f16[4], and the program needs f32[4]": save({"0.bias": torch.ones(4).half()}),
-    "ends too early": b"abc",
-    "no table": bytes([255] * 16),
+    "is i32[4], and the program needs f32[4]": save({"0.bias": torch.ones(4).int()}),
+    "does not begin with": b"abc",
+    "the header of a safetensors file": bytes([255] * 16),
     "malformed": with_entry(shape="four"),
     "outside the file": with_entry(data_offsets=[8, 24]),
     "do not fit": with_entry(shape=[2**62, 4]),

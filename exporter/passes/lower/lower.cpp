@@ -376,6 +376,13 @@ class Lowering {
                     .arguments = format_arguments(node, program_),
                     .location = node.location(),
                     .rules_tried = dispatched.rejected};
+    // Beside a blacklisted rule, its pack may have others for other arguments, such as complex ones.
+    const auto cut_off = std::ranges::find(dispatched.rejected, Loss::blacklist, &Attempt::why);
+    const auto siblings =
+        static_cast<std::size_t>(std::ranges::count_if(dispatched.rejected, [&](const Attempt& other) {
+          return cut_off != dispatched.rejected.end() && other.why == Loss::declined &&
+                 other.rule.pack == cut_off->rule.pack && other.rule.since == cut_off->rule.since;
+        }));
     const auto lost = [&](Loss why) {
       return static_cast<std::size_t>(std::ranges::count(dispatched.rejected, why, &Attempt::why));
     };
@@ -386,9 +393,10 @@ class Lowering {
         problem.rules_tried = registry_.rank(*record, OPW_ENTRY_RULE, opset).excluded;
       }
     } else if (lost(Loss::blacklist) > 0 &&
-               lost(Loss::blacklist) + lost(Loss::opset) + lost(Loss::switched_off) == dispatched.rejected.size() &&
+               lost(Loss::blacklist) + siblings + lost(Loss::opset) + lost(Loss::switched_off) ==
+                   dispatched.rejected.size() &&
                dispatcher_.ranking(*registry_.declared(node.op), OPW_ENTRY_RULE).rules.size() <=
-                   lost(Loss::blacklist) &&
+                   lost(Loss::blacklist) + siblings &&
                dispatched.rejected.front().why != Loss::opset) {
       problem.id = Diagnostic::blacklisted;
       problem.message = cat(node.op, " has no rule at opset ", opset, ": ",

@@ -185,6 +185,13 @@ Args GraphReader::results(const Json& node, std::string_view op) {
       results.emplace_back();
       continue;
     }
+    if (op == "aten::_pack_padded_sequence" && results.size() == 1) {  // PyTorch records the data's dtype for the sizes
+      const std::string_view name = output["as_tensor"]["name"].text();
+      Type type = tensor_type(name);
+      type.dtype = i64;
+      results.push_back(new_value(name, type));
+      continue;
+    }
     const Arg result = define(output);
     if (op.starts_with("higher_order::") && result.is_container()) {
       for (std::size_t i = 0; i < result.size(); ++i) results.push_back(result[i]);
