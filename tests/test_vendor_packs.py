@@ -16,7 +16,7 @@ EXAMPLES = ROOT / "custom_ops_examples"
 @pytest.mark.parametrize(
     ("example", "operators", "says"),
     [
-        ("1_new_rule", ["Gemm", "Mul", "Mul", "Sigmoid", "Sub"], "too coarsely"),
+        ("1_new_rule", ["Add", "Add", "Div", "Div", "Erf", "Exp", "Gemm", *["Mul"] * 5, "Sigmoid"], "too coarsely"),
         ("2_redirect", ["Cast", "Concat", "Gemm", "Mul", "QuickGelu", "Sigmoid"], "quick_gelu"),
         ("3_own_domain", ["Gemm", "RunningMedian", "RunningMedian", "Sub"], "onnxruntime matches PyTorch"),
         ("4_application", [], "opsets 11 and 20 agree on 8 values"),

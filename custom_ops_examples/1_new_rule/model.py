@@ -1,4 +1,4 @@
-"""Saves a model that computes the slope of its own gate, and what it gives for one input."""
+"""Saves a model that computes the slope of GELU at its own gate, and what it gives for one input."""
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ class Model(torch.nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         gate = self.linear(x).sigmoid()
-        slope: torch.Tensor = torch.ops.aten.sigmoid_backward(x, gate)
+        slope: torch.Tensor = torch.ops.aten.infinitely_differentiable_gelu_backward(x, gate)
         return slope
 
 
