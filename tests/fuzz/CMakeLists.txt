@@ -21,7 +21,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
 add_executable(fuzzer entry.cpp ${sources})
 target_include_directories(fuzzer PRIVATE ${root}/include ${root})
-target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
+target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS OPWEAVE_VERSION="fuzz")
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(fuzzer PRIVATE -O1 -gline-tables-only ${sanitizers})
 target_link_options(fuzzer PRIVATE ${sanitizers})

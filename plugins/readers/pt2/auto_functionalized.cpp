@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "plugins/common/zip/limits.hpp"
 #include "sizes.hpp"
 
 namespace opweave::pt2 {
@@ -18,7 +19,7 @@ class Unwrapper {
     const Arg bases = take("_all_bases");
     if (!bases.is_container() || bases.size() > wrapper_.results.size() ||
         wrapper_.arguments.front().value.kind() != OPW_STRING) {
-      damaged("a call of auto_functionalized_v2 lacks its operator or its bases");
+      common::damaged("a call of auto_functionalized_v2 lacks its operator or its bases");
     }
     const auto first_copy = wrapper_.results.end() - static_cast<std::ptrdiff_t>(bases.size());
     for (std::size_t i = 0; i < bases.size(); ++i) {
@@ -60,7 +61,7 @@ class Unwrapper {
     const Arg length = take("_" + name + "_length");
     if (length.is_none()) return {};
     if (length.kind() != OPW_INT || length.as<std::size_t>() > wrapper_.arguments.size())
-      damaged("a call of auto_functionalized_v2 has a list with a wrong length");
+      common::damaged("a call of auto_functionalized_v2 has a list with a wrong length");
     Args views;
     while (views.size() < length.as<std::size_t>()) views.push_back(view(name + "_" + std::to_string(views.size())));
     return views;
@@ -71,7 +72,7 @@ class Unwrapper {
     const Arg index = part("_base_index");
     if (index.is_none()) return {};
     if (index.kind() != OPW_INT || index.as<std::size_t>() >= copies_.size())
-      damaged("a call of auto_functionalized_v2 names a base that it lacks");
+      common::damaged("a call of auto_functionalized_v2 names a base that it lacks");
     const Arg& base = copies_[index.as<std::size_t>()];
     const Arg dim = part("_slice_dim");
     const Arg size = part("_size");
