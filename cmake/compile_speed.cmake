@@ -35,7 +35,7 @@ set(standard_headers algorithm array cmath deque filesystem functional map memor
 opweave_speed_up(opweave_ir ${standard_headers})
 opweave_speed_up(opweave_exporter ${standard_headers})
 opweave_speed_up(opset9 cmath functional numeric opweave/pack.hpp opweave/weave.hpp)
-foreach(target IN ITEMS opweave_support opweave_core opweave_cli opset10 opset18 microsoft quantized pt2 zip_reader
+foreach(target IN ITEMS opweave_support opweave_core opweave_cli opset10 opset18 microsoft quantize quantized pt2 zip_reader
     torchscript_libtorch)
   if(TARGET ${target})
     opweave_speed_up(${target})

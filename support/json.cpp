@@ -72,6 +72,10 @@ Json json_of(const Comparison& comparison) {
                        {"detail", comparison.detail}});
 }
 
+Json json_of(const Metric& metric) {
+  return Json::object({{"name", metric.name}, {"subject", metric.subject}, {"value", metric.value}});
+}
+
 Json json_of(const PackInfo& pack) {
   const bool covers = pack.first_opset > 0;
   return without_nulls(Json::object({{"name", pack.name},
@@ -121,6 +125,7 @@ Json json_of(const Report& report) {
                        {"profile", report.profile},
                        {"bytes", report.bytes},
                        {"conditions", report.conditions},
+                       {"metrics", json_of(report.metrics)},
                        {"inputs", json_of(report.inputs)},
                        {"outputs", json_of(report.outputs)},
                        {"operators", json_of(report.operators)},

@@ -32,6 +32,7 @@ Json json_of(const Port& port);
 Json json_of(const OperatorCount& count);
 Json json_of(const Dispatch& dispatch);
 Json json_of(const Comparison& comparison);
+Json json_of(const Metric& metric);
 Json json_of(const Report& report);
 Json json_of(const PackInfo& pack);
 Json json_of(const OperatorInfo& op);

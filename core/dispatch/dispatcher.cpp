@@ -48,15 +48,14 @@ std::vector<Datum> inputs_of(const Node& node) {
   return inputs;
 }
 
-/// One item for each of a node's outputs.
+}  // namespace
+
 Data results_in(const Datum& result, std::size_t outputs) {
   const Data results = is_container(result) ? items_of(result) : Data(&result, 1);
   if (results.size() < outputs)
     throw PluginError(cat("it gave ", results.size(), " results for ", outputs, " outputs"));
   return results.first(outputs);
 }
-
-}  // namespace
 
 Dispatcher::Dispatcher(const Program& program, const Registry& registry, const Target& target, Lowered& lowered,
                        Walk walk)

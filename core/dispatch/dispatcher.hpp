@@ -17,6 +17,9 @@ struct DispatchResult {
 /// "Conv" or "com.acme::Conv", as packs name it.
 std::string name_for_packs(const Node& node);
 
+/// One item of a callback's result for each of a node's outputs. Throws PluginError if there are too few.
+Data results_in(const Datum& result, std::size_t outputs);
+
 class Dispatcher {
  public:
   /// What the walk over the program does for a rule.
@@ -54,6 +57,8 @@ class Dispatcher {
   void roll_back(const Mark& mark);
 
   void warn(Diagnostic id, std::string message);
+  /// Makes the nodes that are emitted next count as this pack's.
+  void credit(const Plugin& plugin);
 
   const Program& program;
   const Registry& registry;
@@ -82,7 +87,6 @@ class Dispatcher {
   Datum run_rule(const Record& record, const Entry& rule, std::vector<Datum> arguments, bool direct);
   std::vector<Value*> expand(const Node& onnx_node, std::size_t outputs, const Decline& why);
   void infer(Node& onnx_node, const OperatorSchema& schema);
-  void credit(const Plugin& plugin);
 
   std::map<std::pair<const Record*, opw_entry_kind>, Ranking> rankings_;
   std::vector<Running> running_;

@@ -26,6 +26,8 @@ struct Lowered {
   std::unordered_map<const Origin*, std::size_t> dispatch_of;
   /// By the name of the source node that the ONNX node came from.
   std::multimap<std::string, Attempt> declined_rewrites;
+  /// Each with the constant that holds its value, if that is to be read once the model is written.
+  std::vector<std::pair<Metric, TensorPtr>> metrics;
 };
 
 }  // namespace opweave::impl

@@ -1,6 +1,9 @@
 #include "core/dispatch/rule_context.hpp"
 
+#include <ranges>
+
 #include "core/dispatch/operands.hpp"
+#include "core/dispatch/plugin_tensors.hpp"
 #include "ir/builder/checks.hpp"
 #include "ir/torch/dependents.hpp"
 #include "support/text.hpp"
@@ -45,12 +48,18 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
     case OPW_ABOUT_ELEMENTS:
       return elements_of(subject);
     case OPW_ABOUT_IS_CONSTANT:
-      return bool_datum(value_of(builder_, subject)->is_constant());
+      return bool_datum(inspected(subject)->is_constant());
     case OPW_ABOUT_PRODUCER:
     case OPW_ABOUT_USES:
       if (question == OPW_ABOUT_USES && is_container(subject)) return dependents_of(program, subject, arena);
-      return holds_value(subject) ? neighbours(question, *value_of(builder_, subject)) : Datum{};
+      return holds_value(subject) ? neighbours(question, *inspected(subject)) : Datum{};
+    case OPW_ABOUT_NAME:
+      return holds_value(subject) ? arena.text(inspected(subject)->name) : opw_context::about(question, subject);
     case OPW_ABOUT_MODULE_PATH:
+      if (holds_value(subject)) {
+        const Node* producer = inspected(subject)->producer;
+        return arena.text(producer != nullptr && producer->origin != nullptr ? producer->origin->module_path : "");
+      }
       return node == nullptr && builder_.origin() != nullptr ? arena.text(builder_.origin()->module_path)
                                                              : opw_context::about(question, subject);
     case OPW_ABOUT_WORKAROUND:
@@ -64,24 +73,32 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
   }
 }
 
-Datum RuleContext::neighbours(opw_question question, const Value& value) {
-  if (question == OPW_ABOUT_USES && !dispatcher_.walk.uses)
-    throw PluginError("it asked for the uses of a tensor, which only a rewrite can");
+const Value* RuleContext::inspected(const Datum& tensor) {
+  const std::deque<Value>& values = builder_.model().values;
+  const bool is_rewrite = dispatcher_.walk.uses != nullptr;
+  return is_rewrite && holds_value(tensor) && id_of(tensor) < values.size() ? &values[id_of(tensor)]
+                                                                            : value_of(builder_, tensor);
+}
+
+Datum RuleContext::described(const Node* onnx_node) {
   const auto tensors = [&](const std::vector<Value*>& values) {
     std::vector<Datum> items;
     std::ranges::transform(values, std::back_inserter(items), tensor_datum);
     return arena.list(items);
   };
   // The nodes of a runtime check are not to be matched.
-  const auto described = [&](const Node* other) {
-    if (other == nullptr || other->checks) {
-      return arena.container(OPW_TUPLE,
-                             std::array{arena.text(""), arena.list({}), arena.list({}), arena.container(OPW_DICT, {})});
-    }
-    return arena.container(OPW_TUPLE, std::array{arena.text(name_for_packs(*other)), tensors(other->inputs),
-                                                 tensors(other->outputs), attributes_of(builder_, *other, arena)});
-  };
+  if (onnx_node == nullptr || onnx_node->checks) {
+    return arena.container(OPW_TUPLE,
+                           std::array{arena.text(""), arena.list({}), arena.list({}), arena.container(OPW_DICT, {})});
+  }
+  return arena.container(OPW_TUPLE,
+                         std::array{arena.text(name_for_packs(*onnx_node)), tensors(onnx_node->inputs),
+                                    tensors(onnx_node->outputs), attributes_of(builder_, *onnx_node, arena)});
+}
+
+Datum RuleContext::neighbours(opw_question question, const Value& value) {
   if (question == OPW_ABOUT_PRODUCER) return described(value.producer);
+  if (!dispatcher_.walk.uses) throw PluginError("it asked for the uses of a tensor, which only a rewrite can");
   std::vector<Datum> items;
   for (const Node* user : dispatcher_.walk.uses(&value)) items.push_back(described(user));
   return arena.list(items);
@@ -102,7 +119,7 @@ RecordedType RuleContext::type_of(const Datum& value) {
     return dispatcher_.walk.type_of ? dispatcher_.walk.type_of(id_of(value)) : dispatcher_.sizes.translate(recorded);
   }
   if (!holds_value(value)) return opw_context::type_of(value);
-  const Type& type = value_of(builder_, value)->type;
+  const Type& type = inspected(value)->type;
   RecordedType result{.kind = value.kind == OPW_COMPLEX_TENSOR ? OPW_TENSOR : value.kind, .dtype = type.dtype};
   if (type.dims) result.shape = RecordedDims(type.dims->begin(), type.dims->end());
   if (value.kind == OPW_COMPLEX_TENSOR) {
@@ -115,7 +132,7 @@ RecordedType RuleContext::type_of(const Datum& value) {
 opw_type RuleContext::raw_type_of(const Datum& value) {
   if (value.kind != OPW_TENSOR) return opw_context::raw_type_of(value);
   // Rules ask for the same tensor's type again and again, and the arena never shrinks.
-  const Value* tensor = value_of(builder_, value);
+  const Value* tensor = inspected(value);
   auto& [dims, shape] = dispatcher_.shapes[tensor->id];
   if (dims != tensor->type.dims) {
     dims = tensor->type.dims;
@@ -136,9 +153,11 @@ std::vector<Datum> RuleContext::emit(std::string_view op, Data inputs, const Dat
     throw Decline(Loss::blacklist, cat("emits ", op, ", which '", change->plugin->name,
                                        "' blacklists for rules older than opset ", change->since, ": ", change->text));
   }
-  const Node named = node_named(op);
+  const bool repeats = op.empty() && subject_ != nullptr;
+  const Node named = repeats ? *subject_ : node_named(op);
   const std::string domain(target.domain_for(named.domain, named.op));
-  Node made = make_node(builder_, op, inputs, attributes, target.schema(domain, named.op));
+  Node made = make_node(builder_, name_for_packs(named), inputs, attributes, target.schema(domain, named.op));
+  if (repeats) made.attributes = named.attributes;
   made.domain = domain;
   std::vector<Datum> results;
   for (const Value* value : builder_.emit(std::move(made), outputs)) results.push_back(tensor_datum(value));
@@ -187,6 +206,32 @@ Datum RuleContext::constant(DType dtype, Data shape, const void* bytes) {
   if (bytes == nullptr && length != 0) throw PluginError("a constant has a null address");
   const auto* first = static_cast<const std::byte*>(bytes);
   return tensor_datum(builder_.constant(tensor_of_bytes(dtype, std::move(sizes), {first, first + length.value()})));
+}
+
+opw_storage RuleContext::read_constant(const Datum& tensor, DType dtype, const Datum& order) {
+  const Value* value = value_of(builder_, tensor);
+  if (!value->is_constant()) throw Decline("needs a constant");
+  if (bytes_of(dtype) == 0 || is_complex(dtype)) throw PluginError("a constant needs a real dtype");
+  Shape axes;
+  for (const Datum& axis : items_of(order)) axes.push_back(axis.as.i);
+  if (order.kind != OPW_NONE && !std::ranges::is_permutation(axes, std::views::iota(std::int64_t{0}, value->rank())))
+    throw PluginError("the order of a constant's axes is no permutation");
+  return storage_reading(converted(axes.empty() ? value->data : permuted(value->data, axes), dtype));
+}
+
+Datum RuleContext::lazy_constant(const opw_storage& storage, const opw_type& type) {
+  const StoragePtr bytes = computed_storage(storage);
+  const auto numbers = [](const Datum& list) {
+    Shape sizes;
+    for (const Datum& size : items_of(list)) {
+      if (size.kind != OPW_INT) throw PluginError("a constant needs static sizes and strides");
+      sizes.push_back(size.as.i);
+    }
+    return sizes;
+  };
+  TensorPtr data = stored_tensor(bytes, recorded(type).dtype, numbers(type.shape), numbers(type.strides),
+                                 type.offset.kind == OPW_INT ? type.offset.as.i : 0);
+  return tensor_datum(builder_.model().add_constant(std::move(data), storage.name != nullptr ? storage.name : ""));
 }
 
 void RuleContext::assume_shape(const Datum& tensor, Data shape) {

@@ -6,7 +6,7 @@
 
 namespace opweave::impl {
 
-class RuleContext final : public opw_context {
+class RuleContext : public opw_context {
  public:
   /// `direct`: the rule lowers the current node itself, and not a call by another rule.
   RuleContext(Dispatcher& dispatcher, const Entry& entry, bool direct);
@@ -30,10 +30,16 @@ class RuleContext final : public opw_context {
   void compares(const Datum& comparison, bool must_hold) override;
   Datum mark() override;
   void roll_back(const Datum& point) override;
+  opw_storage read_constant(const Datum& tensor, DType dtype, const Datum& order) override;
+  Datum lazy_constant(const opw_storage& storage, const opw_type& type) override;
 
   Dispatcher& dispatcher() { return dispatcher_; }
+  /// A node as OPW_ABOUT_USES has it. Null stands for a graph's output.
+  Datum described(const Node* onnx_node);
 
  private:
+  /// For a question about a tensor. A rewrite may ask about one in any subgraph.
+  const Value* inspected(const Datum& tensor);
   Datum neighbours(opw_question question, const Value& value);
   Datum elements_of(const Datum& tensor);
   Type usable_type(const Datum& type);

@@ -12,6 +12,13 @@ T& given(T* pointer) {
   return *pointer;
 }
 
+/// Fills the fields that the plugin's version of a struct has.
+template <class T>
+void copy_out(T whole, T* out) {
+  whole.size = std::min<std::uint32_t>(given(out).size, sizeof(T));
+  std::memcpy(out, &whole, whole.size);
+}
+
 std::string_view text(const char* pointer) { return pointer != nullptr ? pointer : ""; }
 
 void say(opw_context* cx, opw_speech what, const char* words) {
@@ -44,11 +51,7 @@ opw_status about(opw_context* cx, opw_question question, Datum subject, Datum* o
 }
 
 opw_status type_of(opw_context* cx, Datum value, opw_type* out) {
-  return guarded(cx, [&] {
-    opw_type type = cx->raw_type_of(value);
-    type.size = std::min<std::uint32_t>(given(out).size, sizeof(type));
-    std::memcpy(out, &type, type.size);
-  });
+  return guarded(cx, [&] { copy_out(cx->raw_type_of(value), out); });
 }
 
 opw_status make_type(opw_context* cx, const opw_type* type, Datum* out) {
@@ -184,6 +187,30 @@ opw_status roll_back(opw_context* cx, Datum point) {
   return guarded(cx, [&] { cx->roll_back(point); });
 }
 
+opw_status read_constant(opw_context* cx, Datum tensor, opw_dtype dtype, Datum order, opw_storage* out) {
+  return guarded(cx, [&] { copy_out(cx->read_constant(tensor, static_cast<DType>(dtype), order), out); });
+}
+
+opw_status lazy_constant(opw_context* cx, const opw_storage* storage, const opw_type* type, Datum* out) {
+  return guarded(cx, [&] { given(out) = cx->lazy_constant(sized_copy(storage), sized_copy(type)); });
+}
+
+opw_status rewrite_nodes(opw_context* cx, opw_callback callback, void* data) {
+  return guarded(cx, [&] { cx->rewrite_nodes(&given(callback), data); });
+}
+
+opw_status open_session(opw_context* cx, Datum tensors, Datum* out) {
+  return guarded(cx, [&] { given(out) = cx->open_session(items_of(tensors)); });
+}
+
+opw_status run_session(opw_context* cx, Datum session, Datum* out) {
+  return guarded(cx, [&] { given(out) = cx->run_session(session); });
+}
+
+opw_status metric(opw_context* cx, const char* name, const char* subject, Datum value) {
+  return guarded(cx, [&] { cx->metric(text(name), text(subject), value); });
+}
+
 }  // namespace
 
 const opw_api& host_api() {
@@ -217,7 +244,13 @@ const opw_api& host_api() {
                                  require,
                                  compares,
                                  mark,
-                                 roll_back};
+                                 roll_back,
+                                 read_constant,
+                                 lazy_constant,
+                                 rewrite_nodes,
+                                 open_session,
+                                 run_session,
+                                 metric};
   return table;
 }
 

@@ -52,7 +52,8 @@ class Checker {
         require_onnx_operator(entry, "its expansion can never run");
         return check_rank(entry);
       case OPW_ENTRY_REWRITE:
-        return require_onnx_operator(entry, "its rewrite can never run");
+        if (entry.name != whole_graph) require_onnx_operator(entry, "its rewrite can never run");
+        return;
       case OPW_ENTRY_OPTION:
         parse_option(entry, entry.text, arena_);
         return;

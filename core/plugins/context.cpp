@@ -137,6 +137,12 @@ Datum opw_context::lower_block(const Datum&, Data) { not_offered("lower_block");
 Datum opw_context::open_graph(Data) { not_offered("open_graph"); }
 Datum opw_context::close_graph(const Datum&) { not_offered("close_graph"); }
 void opw_context::require(const Datum&, std::string_view) { not_offered("require"); }
+opw_storage opw_context::read_constant(const Datum&, DType, const Datum&) { not_offered("read_constant"); }
+Datum opw_context::lazy_constant(const opw_storage&, const opw_type&) { not_offered("lazy_constant"); }
+void opw_context::rewrite_nodes(opw_callback, void*) { not_offered("rewrite_nodes"); }
+Datum opw_context::open_session(Data) { not_offered("open_session"); }
+Datum opw_context::run_session(const Datum&) { not_offered("run_session"); }
+void opw_context::metric(std::string_view, std::string_view, const Datum&) { not_offered("metric"); }
 void opw_context::read_input(std::uint64_t, std::span<std::byte>) { not_offered("read_input"); }
 Datum opw_context::source_symbol(std::string_view, std::int64_t, std::int64_t) { not_offered("source_symbol"); }
 std::int64_t opw_context::source_storage(const opw_storage&) { not_offered("source_storage"); }

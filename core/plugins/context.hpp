@@ -47,6 +47,14 @@ struct opw_context {
   virtual Datum mark() { return {}; }
   virtual void roll_back(const Datum& /*point*/) {}
 
+  virtual opw_storage read_constant(const Datum& tensor, opweave::DType dtype, const Datum& order);
+  virtual Datum lazy_constant(const opw_storage& storage, const opw_type& type);
+
+  virtual void rewrite_nodes(opw_callback callback, void* data);
+  virtual Datum open_session(Data tensors);
+  virtual Datum run_session(const Datum& session);
+  virtual void metric(std::string_view name, std::string_view subject, const Datum& value);
+
   virtual void read_input(std::uint64_t offset, std::span<std::byte> out);
   virtual Datum source_symbol(std::string_view name, std::int64_t lowest, std::int64_t highest);
   virtual std::int64_t source_storage(const opw_storage& storage);

@@ -15,6 +15,9 @@ namespace opweave::impl {
 
 struct Plugin;
 
+/// The name of an OPW_ENTRY_REWRITE that gets the whole graph.
+inline constexpr std::string_view whole_graph = "*";
+
 /// The host's copy of an opw_entry.
 struct Entry {
   const Plugin* plugin = nullptr;

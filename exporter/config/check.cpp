@@ -20,6 +20,21 @@ void require_utf8(const Config& config) {
   for (const auto& [input, sizes] : config.shapes) require("--shape", join(sizes, ","));
 }
 
+void apply_quantize(Config& config, bool verifies) {
+  // Rounding every weight moves single elements far. What stays is the direction of an output.
+  constexpr double least_cosine = 0.95;
+  if (config.quantize.empty()) return;
+  if (config.quantize == "static-int8" && config.calibration.empty()) {
+    throw ExportError(Diagnostic::bad_config,
+                      "--quantize static-int8 needs real inputs, to find the range of each activation: give an .npz "
+                      "file or a folder of them with --calibration");
+  }
+  config.packs.emplace_back("quantize");
+  config.pack_options["quantize.mode"] = config.quantize;
+  if (verifies && !config.verify_cosine && !config.verify_rtol && !config.verify_atol)
+    config.verify_cosine = least_cosine;
+}
+
 std::vector<Problem> idle_options(const Config& config, bool verifies) {
   std::vector<Problem> problems;
   const auto warn_if = [&](bool idle, std::string_view flag, std::string_view needed) {

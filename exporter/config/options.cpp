@@ -119,6 +119,14 @@ void assign_data_suffix(Config& config, const Settings& settings) {
     throw ConfigError(cat("'", config.external_data_suffix, "' is neither .data nor _data"));
 }
 
+void assign_quantize(Config& config, const Settings& settings) {
+  const Texts modes{"int4", "int8", "dynamic-int8", "static-int8"};
+  config.quantize = lower_case(settings.items.back().value);
+  std::ranges::replace(config.quantize, '_', '-');
+  if (std::ranges::count(modes, config.quantize) == 0)
+    throw ConfigError(cat("'", settings.items.back().value, "' is none of the modes ", join(modes, ", ")));
+}
+
 void assign_axes(Config& config, const Settings& settings) {
   for (const Setting& setting : settings.items) {
     if (!output_axis(setting.name)) throw ConfigError(cat("'", setting.name, "' is not of the form OUTPUT:AXIS"));
@@ -258,6 +266,13 @@ constexpr auto table = std::to_array<OptionEntry>({
     {{"keep_float32", "--keep-float32", "NAME", "An ONNX operator or module that --float16 leaves alone"},
      list,
      field<&Config::keep_float32>},
+    {{"quantize", "--quantize", "MODE", "Quantize the model: int4, int8, dynamic-int8 or static-int8"},
+     single,
+     assign_quantize},
+    {{"calibration", "--calibration", "DATA",
+      "Real inputs (an .npz file, or a folder of them) for static-int8, and for measuring the loss of any mode"},
+     single,
+     field<&Config::calibration>},
     {{"int32", "--int32", "", "Take and give int32 where the program has int64"}, single, field<&Config::int32>},
     {{"metadata", "--metadata", "KEY=VALUE", "An entry for the model's metadata"}, texts, field<&Config::metadata>},
     {{"source_lines", "--source-lines", "", "Write each node's Python file and line into the model"},

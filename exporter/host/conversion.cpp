@@ -3,6 +3,7 @@
 #include "exporter/passes/pipeline.hpp"
 #include "exporter/read/read.hpp"
 #include "exporter/report/files.hpp"
+#include "exporter/verify/calibration.hpp"
 
 namespace opweave::impl {
 namespace {
@@ -50,8 +51,10 @@ Conversion convert(const ExporterState& exporter, const Program& program, int op
                    bool expanded) {
   Conversion conversion{make_target(exporter, opset), nullptr};
   if (expanded) conversion.expanded_for = make_target(exporter, opset, load_profile({}, {}));
-  conversion.lowered = run_onnx_passes(program, exporter.config, exporter.registry.value(), *conversion.target,
-                                       callbacks, {wants_dispatches(exporter.config), conversion.expanded_for.get()});
+  conversion.lowered =
+      run_onnx_passes(program, exporter.config, exporter.registry.value(), *conversion.target, callbacks,
+                      {wants_dispatches(exporter.config), conversion.expanded_for.get(),
+                       calibration(exporter.config, exporter.registry.value())});
   return conversion;
 }
 

@@ -12,6 +12,7 @@
 #include "exporter/verify/verify.hpp"
 #include "exporter/write/writer.hpp"
 #include "ir/onnx/ir_version.hpp"
+#include "ir/onnx/weight_bytes.hpp"
 #include "support/cancellation.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
@@ -35,6 +36,17 @@ void describe_model(Lowered& lowered, Report& report) {
     ++counts[{std::move(op), node.origin != nullptr ? std::string_view(node.origin->pack) : ""}];
   });
   for (const auto& [key, count] : counts) report.operators.push_back({key.first, std::string(key.second), count});
+}
+
+/// For a model that is written, since writing measures some of them.
+std::vector<Metric> metrics_of(const Lowered& lowered) {
+  std::vector<Metric> metrics;
+  for (const auto& [metric, value] : lowered.metrics) {
+    metrics.push_back({metric.name, metric.subject, value ? value->reals().front() : metric.value});
+    if (metric.name == bytes_before)
+      metrics.push_back({cat(bytes_after), "", static_cast<double>(weight_bytes(lowered.model))});
+  }
+  return metrics;
 }
 
 /// A line for each rule and expansion that gave a result. A pack's equal entries are numbered as forms.
@@ -65,6 +77,7 @@ std::vector<UsedFile> files_read(const ExporterState& exporter, const fs::path& 
   std::vector<UsedFile> files{{model, "the input"},
                               {config.file, "the config"},
                               {config.verify_data, "the data of --verify-data"},
+                              {config.calibration, "the data of --calibration"},
                               {config.weights, "the weights"}};
   // A profile that has a mistake is not loaded, and so lists no files.
   if (config.profile.find_first_of("./") != std::string::npos) files.push_back({config.profile, "the profile"});
@@ -166,7 +179,7 @@ class ExportRun {
         if (Conversion conversion = convert(exporter_, result_.program, opset, callbacks_); conversion.ok())
           return conversion;
       } catch (const ExportError& stop) {
-        if (stop.id() != Diagnostic::profile_violation) throw;
+        if (stop.id() != Diagnostic::profile_violation && stop.id() != Diagnostic::rewrite_failed) throw;
       }
       log(cat("it does not convert at opset ", opset));
     }
@@ -232,6 +245,7 @@ class ExportRun {
                                   .severity = Severity::warning,
                                   .message = cat(data->why_renamed, ", so the new weights go to ", data->location)});
     }
+    report_.metrics = metrics_of(*result_.conversion.lowered);
     log(cat("wrote the model, with IR version ", report_.ir_version));
   }
 

@@ -8,6 +8,7 @@
 #include "exporter/host/profile_packs.hpp"
 #include "exporter/host/state.hpp"
 #include "exporter/passes/pipeline.hpp"
+#include "exporter/verify/verify.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -50,6 +51,7 @@ void compose(ExporterState& state) {
   // What the user names comes later, and so wins.
   config.packs.insert(config.packs.begin(), state.profile.packs.begin(), state.profile.packs.end());
   config.pack_options.insert(state.profile.pack_options.begin(), state.profile.pack_options.end());
+  apply_quantize(config, wants_verification(config));
   Plugins overrides;
   if (!config.rules.empty())
     overrides.push_back(config_rules(config.rules, found, config.lowest_opset ? lowest_opset : state.opset));

@@ -30,6 +30,7 @@ constexpr auto torch_passes = std::to_array<Pass<Program>>({
     {"match-patterns", match_patterns},
 });
 
+bool rewrite_graph(Model& model, PassContext& cx);
 bool rewrite_and_optimize(Model& model, PassContext& cx);
 bool rewrite_float16(Model& model, PassContext& cx);
 
@@ -37,9 +38,10 @@ bool rewrite_float16(Model& model, PassContext& cx);
 constexpr auto early_onnx_passes = std::to_array<Pass<Model>>({
     {"widen-bfloat16", widen_bfloat16},
     {"optimize", optimize},
+    {"rename", rename_ports},
+    {"rewrite-graph", rewrite_graph},
     {"rewrite", rewrite_and_optimize},
     {"workarounds", apply_workarounds},
-    {"rename", rename_ports},
     {"float16", convert_to_float16},
     {"rewrite-float16", rewrite_float16},
 });
@@ -111,12 +113,24 @@ bool rewrite_strictly(Model& model, PassContext& cx) {
 
 bool rewrite_and_optimize(Model& model, PassContext& cx) { return rewrite_strictly(model, cx) && optimize(model, cx); }
 
-/// For kernels that exist only in float16. The whole optimizer would undo the workarounds.
-bool rewrite_float16(Model& model, PassContext& cx) {
-  if (!cx.config.float16 || !rewrite_strictly(model, cx)) return false;
+/// For where the whole optimizer would undo what a pass has arranged.
+bool fold_only(Model& model, PassContext& cx) {
   for (const Pass<Model>& pass : {dce_pass, fold_pass, dce_pass}) run_pass(pass, model, cx);
   cx.optimizer.reset();
   return true;
+}
+
+/// Such a rewrite chooses its forms by what the target takes, so nothing is deferred.
+bool rewrite_graph(Model& model, PassContext& cx) {
+  cx.target.defer(nullptr);
+  const bool changed = apply_graph_rewrites(model, cx);
+  cx.target.defer(cx.deferral);
+  return changed && fold_only(model, cx);
+}
+
+/// For kernels that exist only in float16.
+bool rewrite_float16(Model& model, PassContext& cx) {
+  return cx.config.float16 && rewrite_strictly(model, cx) && fold_only(model, cx);
 }
 
 }  // namespace
@@ -153,7 +167,8 @@ std::unique_ptr<Lowered> run_onnx_passes(const Program& program, const Config& c
                        .program = &program,
                        .lowered = &lowered,
                        .deferral = deferral,
-                       .explains = options.record_dispatches};
+                       .explains = options.record_dispatches,
+                       .calibrate = options.calibrate};
   };
   std::unique_ptr<Lowered> result = convert_deferring(registry, target, [&](Deferral* deferral) {
     const Clock::time_point start = Clock::now();

@@ -13,6 +13,7 @@ struct PipelineOptions {
   bool record_dispatches = false;
   /// For verification: if it is not null, the vendors' operators are expanded, and the result is for this target.
   const Target* expand_for = nullptr;
+  Calibrate calibrate;
 };
 
 /// Lowers for `target` and, unless a node is refused, runs the passes on the ONNX graph.

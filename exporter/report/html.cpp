@@ -1,5 +1,6 @@
 // A report as one page, with no script and no other file.
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <map>
 #include <opweave/opweave.hpp>
@@ -8,6 +9,7 @@
 
 #include "exporter/report/diagnostics.hpp"
 #include "exporter/report/files.hpp"
+#include "exporter/report/metrics.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
 
@@ -32,7 +34,8 @@ dl { display: flex; flex-wrap: wrap; gap: .3rem 2.2rem } dt { color: var(--dim);
 .results td:nth-child(3), .results th { white-space: nowrap }
 .chart { width: 100% } .chart td:not(:last-child) { width: 1%; white-space: nowrap } .chart td:nth-child(2) { text-align: right }
 .chart i, .key i { display: inline-block; height: .8rem; min-width: 2px } .key i { width: .8rem; margin-right: .35rem }
-.key { margin-right: 1.2rem }
+.key { margin-right: 1.2rem } h3 { font-size: 1rem; margin-bottom: .3rem }
+.metric td:first-child { width: 50% !important; white-space: normal !important } .metric td:nth-child(2) { min-width: 4.5rem }
 .c0 { background: #4477aa } .c1 { background: #ee7733 } .c2 { background: #228833 } .c3 { background: #aa3377 }
 .c4 { background: #66ccee } .c5 { background: #ccbb44 } .c6 { background: #ee6677 } .c7 { background: #999 }
 summary { cursor: pointer } summary:hover, .node:hover { background: var(--soft) }
@@ -58,17 +61,6 @@ std::string row(std::string_view cell_tag, const std::vector<std::string>& cells
 
 std::string section(std::string_view title, const std::string& body) {
   return cat("<section id=\"", title, "\">", tag("h2", title), '\n', body, "</section>\n");
-}
-
-std::string size_text(std::uint64_t bytes) {
-  auto size = static_cast<double>(bytes);
-  std::string_view unit = "bytes";
-  for (const std::string_view larger : {"kB", "MB", "GB", "TB"}) {
-    if (size < 999.5) break;
-    size /= 1000;
-    unit = larger;
-  }
-  return cat(rounded_text(size, 3), ' ', unit);
 }
 
 std::string verdict(const Report& report) {
@@ -99,6 +91,7 @@ std::string summary(const Report& report, const std::string& name) {
   const auto warnings = std::ranges::count(report.problems, Severity::warning, &Problem::severity);
   fact("Profile", !report.profile.empty(), report.profile);
   fact("Size", report.bytes > 0, size_text(report.bytes));
+  fact("Weights", !weight_sizes_text(report).empty(), weight_sizes_text(report));
   fact("Opset", report.opset > 0, cat(report.opset));
   fact("IR version", report.ir_version > 0, cat(report.ir_version));
   fact("Warnings", warnings > 0, cat(warnings));
@@ -189,6 +182,29 @@ std::string chart(const Report& report) {
     rows += row("td", {code(op), cat(total), bar});
   }
   return section("Operators", tag("p", legend) + tag("table", rows, "chart"));
+}
+
+/// A bar chart for each metric, the highest first. A long one shows the rest on a click.
+std::string metrics(const Report& report) {
+  constexpr std::size_t on_top = 10;
+  std::string out;
+  for (MetricGroup& group : metric_groups(report)) {
+    std::ranges::stable_sort(group.metrics, std::greater(), &Metric::value);
+    const double highest = group.metrics.front().value;
+    std::array<std::string, 2> rows;
+    for (std::size_t i = 0; i < group.metrics.size(); ++i) {
+      const Metric& metric = group.metrics[i];
+      const double percent = metric.value > 0 && std::isfinite(highest) ? 98 * metric.value / highest : 0;
+      rows.at(i < on_top ? 0 : 1) +=
+          row("td", {code(metric.subject), rounded_text(metric.value, 4),
+                     cat("<i class=\"c0\" style=\"width:", rounded_text(percent, 3), "%\"></i>")});
+    }
+    out += tag("h3", html_text(group.name)) + tag("table", rows[0], "chart metric");
+    if (!rows[1].empty())
+      out += tag("details",
+                 tag("summary", cat(group.metrics.size() - on_top, " more")) + tag("table", rows[1], "chart metric"));
+  }
+  return out.empty() ? "" : section("Metrics", out);
 }
 
 std::string counts_text(const Counts& counts, std::size_t most) {
@@ -297,8 +313,8 @@ std::string to_html(const Report& report) {
       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
       tag("title", name + ": opweave report"), tag("style", style), "</head><body>\n", summary(report, name),
-      problems(report), conditions(report), verification(report), interface(report), chart(report), modules(report),
-      "</body></html>\n");
+      problems(report), conditions(report), verification(report), metrics(report), interface(report), chart(report),
+      modules(report), "</body></html>\n");
 }
 
 }  // namespace opweave::impl

@@ -101,6 +101,7 @@ std::string to_sarif(const Report& report, bool with_dispatches) {
                                                               {"profile", report.profile},
                                                               {"bytes", report.bytes},
                                                               {"conditions", report.conditions},
+                                                              {"metrics", json_of(report.metrics)},
                                                               {"inputs", json_of(report.inputs)},
                                                               {"outputs", json_of(report.outputs)},
                                                               {"operators", json_of(report.operators)},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exporter/report/diagnostics.hpp"
+#include "exporter/report/metrics.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
 
@@ -54,6 +55,13 @@ class Printer {
     out_ += cat("  ", printable(comparison.name), ": ", printable(comparison.type));
     if (comparison.compared) out_ += ", " + printable(outcome(comparison));
     out_ += '\n';
+  }
+
+  void metrics(const Report& report) {
+    if (const std::string sizes = weight_sizes_text(report); !sizes.empty())
+      out_ += cat(paint(cyan, "weights:"), ' ', sizes, '\n');
+    for (const MetricGroup& group : metric_groups(report))
+      out_ += cat(paint(cyan, printable(group.name) + ':'), ' ', printable(summary_text(group)), '\n');
   }
 
   /// Those that no problem has told.
@@ -161,6 +169,7 @@ std::string problems_text(const std::vector<Problem>& problems, TextStyle style)
 
 std::string report_text(const Report& report, TextStyle style) {
   Printer printer(style);
+  printer.metrics(report);
   for (const Comparison& comparison : report.comparisons) printer.comparison(comparison);
   printer.problems(report.problems);
   printer.conditions(report);

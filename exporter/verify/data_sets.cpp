@@ -15,18 +15,6 @@ namespace {
 
 [[noreturn]] void reject(const std::string& why) { throw ExportError(Diagnostic::verification_failed, why); }
 
-Arrays load_arrays(const std::filesystem::path& path) {
-  try {
-    const std::shared_ptr<const Input> input = Input::open(path);
-    std::vector<std::byte> bytes(input->size());
-    input->read(0, bytes);
-    return read_npz(bytes);
-  } catch (const ExportError& stop) {
-    throw ExportError(stop.id() == Diagnostic::limit_exceeded ? stop.id() : Diagnostic::verification_failed,
-                      cat("cannot verify with ", path.string(), ": ", stop.what()));
-  }
-}
-
 /// The number that is all of `text` after `prefix`.
 std::optional<std::size_t> number_after(std::string_view prefix, std::string_view text) {
   if (!text.starts_with(prefix)) return std::nullopt;
@@ -121,12 +109,9 @@ class Placement {
     }
   }
 
-  /// Another width of the same kind of number is converted, since numpy and the options both change widths.
   [[nodiscard]] TensorPtr as_input(const TensorPtr& tensor, std::size_t position) const {
     const Type& type = subject_.model.main().inputs[position]->type;
-    const bool same_kind = is_floating(type.dtype) == is_floating(tensor->dtype()) &&
-                           is_integer(type.dtype) == is_integer(tensor->dtype());
-    if (!same_kind || !fits(*tensor, type)) {
+    if (!is_same_kind(type.dtype, tensor->dtype()) || !fits(*tensor, type)) {
       const Port& port = report_.inputs[position];
       reject(cat("the input '", port.name, "' is ", type_text(port), ", but the data for it is ", type_text(*tensor)));
     }
@@ -161,10 +146,22 @@ Outputs Expected::beside(const Outputs& computed, const Subject& subject) const 
   return wanted;
 }
 
-std::vector<DataSet> data_sets_in(const std::filesystem::path& file, const Subject& subject, const Report& report) {
+Arrays load_arrays(const std::filesystem::path& file, Diagnostic id, std::string_view purpose) {
+  try {
+    const std::shared_ptr<const Input> input = Input::open(file);
+    std::vector<std::byte> bytes(input->size());
+    input->read(0, bytes);
+    return read_npz(bytes);
+  } catch (const ExportError& stop) {
+    throw ExportError(stop.id() == Diagnostic::limit_exceeded ? stop.id() : id,
+                      cat("cannot ", purpose, " with ", file.string(), ": ", stop.what()));
+  }
+}
+
+std::map<std::size_t, Arrays> runs_in(const Arrays& arrays, const Report& report) {
   std::map<std::size_t, Arrays> runs;
   Arrays loose;
-  for (const auto& [name, tensor] : load_arrays(file)) {
+  for (const auto& [name, tensor] : arrays) {
     const std::size_t underscore = name.find('_');
     const bool plain = underscore == std::string::npos || has_port(report, name);
     const auto run = plain ? std::nullopt : number_after("run", name.substr(0, underscore));
@@ -176,6 +173,11 @@ std::vector<DataSet> data_sets_in(const std::filesystem::path& file, const Subje
   };
   if (!loose.empty())
     (runs.empty() || std::ranges::any_of(loose, is_placed) ? runs[0] : runs.begin()->second).merge(loose);
+  return runs;
+}
+
+std::vector<DataSet> data_sets_in(const std::filesystem::path& file, const Subject& subject, const Report& report) {
+  std::map<std::size_t, Arrays> runs = runs_in(load_arrays(file, Diagnostic::verification_failed, "verify"), report);
   if (runs.empty()) reject("the data holds no arrays");
 
   std::vector<DataSet> data_sets;

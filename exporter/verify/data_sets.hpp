@@ -30,6 +30,17 @@ struct DataSet {
   Expected expected;
 };
 
+/// Reads an .npz file. Throws an ExportError of the kind `id`, which begins "cannot PURPOSE with FILE".
+Arrays load_arrays(const std::filesystem::path& file, Diagnostic id, std::string_view purpose);
+
+/// By the number in the `run0_` in front of each name, which is taken off. Only the report's ports are read.
+std::map<std::size_t, Arrays> runs_in(const Arrays& arrays, const Report& report);
+
+/// Data of another width of the same kind is converted, since numpy and the options both change widths.
+inline bool is_same_kind(DType a, DType b) {
+  return is_floating(a) == is_floating(b) && is_integer(a) == is_integer(b);
+}
+
 /// Arrays are named after an input or output, or `in0` and `out0`; each may have `run0_` in front. Throws ExportError.
 std::vector<DataSet> data_sets_in(const std::filesystem::path& file, const Subject& subject, const Report& report);
 

@@ -41,7 +41,7 @@ int width_of(const Content::Piece& piece) { return piece.tensor != nullptr ? byt
 
 /// How many elements to read at once.
 std::int64_t step_of(const Content::Piece& piece, unsigned threads) {
-  const Tensor* tensor = piece.tensor;
+  const Tensor* tensor = piece.tensor.get();
   if (tensor == nullptr || tensor->numel() == 0 || !tensor->is_scattered()) return chunk_bytes / width_of(piece);
   // Whole rows, in equal shares: part of a row costs as many reads as a whole chunk.
   const std::int64_t most = scattered_bytes_of_all_threads / threads / width_of(piece);
@@ -56,7 +56,7 @@ std::int64_t step_of(const Content::Piece& piece, unsigned threads) {
 std::vector<Chunk> cut_into_chunks(const std::vector<Content::Piece>& pieces, unsigned threads) {
   std::vector<Chunk> chunks;
   for (const Content::Piece& piece : pieces) {
-    const Tensor* tensor = piece.tensor;
+    const Tensor* tensor = piece.tensor.get();
     const int width = width_of(piece);
     const std::int64_t total = tensor != nullptr ? tensor->numel() : std::ssize(piece.text);
     const std::int64_t step = step_of(piece, threads);
@@ -158,13 +158,13 @@ void Content::append(std::string_view text) {
   size_ += text.size();
 }
 
-void Content::append(const Tensor& tensor) {
-  pieces_.push_back({size_, {}, &tensor});
-  size_ += static_cast<std::uint64_t>(tensor.byte_count());
+void Content::append(const TensorPtr& tensor) {
+  pieces_.push_back({size_, {}, tensor});
+  size_ += static_cast<std::uint64_t>(tensor->byte_count());
 }
 
 void Content::append(const Content& more) {
-  for (const Piece& piece : more.pieces_) piece.tensor != nullptr ? append(*piece.tensor) : append(piece.text);
+  for (const Piece& piece : more.pieces_) piece.tensor != nullptr ? append(piece.tensor) : append(piece.text);
 }
 
 void Content::align(std::uint64_t alignment) {

@@ -18,8 +18,7 @@ class Content {
   };
 
   void append(std::string_view text);
-  /// `tensor` must outlive this.
-  void append(const Tensor& tensor);
+  void append(const TensorPtr& tensor);
   void append(const Content& more);
   /// Appends zeros up to a multiple of `alignment`.
   void align(std::uint64_t alignment);
@@ -32,7 +31,7 @@ class Content {
   struct Piece {
     std::uint64_t offset;
     std::string text;
-    const Tensor* tensor;  ///< instead of the text
+    TensorPtr tensor;  ///< instead of the text
   };
 
  private:

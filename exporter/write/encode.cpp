@@ -87,16 +87,16 @@ class Encoder {
 
  private:
   void add_initializer(Content& graph, const Value& value) {
-    const Tensor& tensor = *value.data;
-    const auto length = static_cast<std::uint64_t>(tensor.byte_count());
-    Message header = tensor_header(tensor, plan_.name_of(value));
-    if (data_name_.empty() || !can_be_external(tensor)) {
+    const TensorPtr tensor = packed(value.data);
+    const auto length = static_cast<std::uint64_t>(tensor->byte_count());
+    Message header = tensor_header(*value.data, plan_.name_of(value));
+    if (data_name_.empty() || !can_be_external(*value.data)) {
       header.open(TensorField::raw_data, length);
       graph.append(Message().open(GraphField::initializer, header.bytes().size() + length).raw(header.bytes()).bytes());
       graph.append(tensor);
       return;
     }
-    result_.data.align(tensor.byte_count() >= page_aligned_bytes ? 4096 : 64);
+    result_.data.align(tensor->byte_count() >= page_aligned_bytes ? 4096 : 64);
     header.message(TensorField::external_data, entry("location", data_name_));
     header.message(TensorField::external_data, entry("offset", cat(result_.data.size())));
     header.message(TensorField::external_data, entry("length", cat(length)));
@@ -204,7 +204,7 @@ class Encoder {
       out.text(AttributeField::s, value);
       return AttributeField::s;
     } else if constexpr (std::is_same_v<T, TensorPtr>) {
-      const std::vector<std::byte> bytes = value->bytes();
+      const std::vector<std::byte> bytes = packed(value)->bytes();
       const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
       out.message(AttributeField::t, tensor_header(*value, {}).text(TensorField::raw_data, text));
       return AttributeField::t;

@@ -116,6 +116,10 @@ struct Config {
   std::string external_data_suffix = ".data";
   /// The passes after which to print the graph, or "all".
   std::vector<std::string> print_after;
+  /// How to quantize: "int4", "int8", "dynamic-int8" or "static-int8". It switches the pack `quantize` on.
+  std::string quantize;
+  /// Real inputs, as an .npz file or a folder of them, on which quantization finds its ranges and measures its loss.
+  std::filesystem::path calibration;
 
   /// The file that these options were loaded from, if any. It is no key. No output may replace it.
   std::filesystem::path file;

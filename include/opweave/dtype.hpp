@@ -31,6 +31,8 @@ enum class DType : opw_dtype {  // NOLINT(performance-enum-size): as wide as in 
   f8e4m3fnuz = OPW_F8E4M3FNUZ,
   f8e5m2 = OPW_F8E5M2,
   f8e5m2fnuz = OPW_F8E5M2FNUZ,
+  u4 = OPW_U4,
+  i4 = OPW_I4,
 };
 using enum DType;
 
@@ -44,7 +46,7 @@ struct DTypeFacts {
   int bytes;
 };
 
-inline constexpr std::array<DTypeFacts, 21> dtype_facts{{
+inline constexpr std::array<DTypeFacts, 23> dtype_facts{{
     {"?", Family::other, 0},
     {"f32", Family::floating, 4},
     {"u8", Family::unsigned_integer, 1},
@@ -66,6 +68,8 @@ inline constexpr std::array<DTypeFacts, 21> dtype_facts{{
     {"f8e4m3fnuz", Family::floating, 1},
     {"f8e5m2", Family::floating, 1},
     {"f8e5m2fnuz", Family::floating, 1},
+    {"u4", Family::unsigned_integer, 1},
+    {"i4", Family::signed_integer, 1},
 }};
 
 constexpr const DTypeFacts& facts(DType dtype) {
@@ -76,7 +80,10 @@ constexpr const DTypeFacts& facts(DType dtype) {
 }  // namespace detail
 
 constexpr std::string_view name_of(DType dtype) { return detail::facts(dtype).name; }
+/// Of an element in memory.
 constexpr int bytes_of(DType dtype) { return detail::facts(dtype).bytes; }
+/// Of an element in an ONNX file.
+constexpr int bits_of(DType dtype) { return dtype == u4 || dtype == i4 ? 4 : 8 * bytes_of(dtype); }
 constexpr bool is_floating(DType dtype) { return detail::facts(dtype).family == detail::Family::floating; }
 constexpr bool is_complex(DType dtype) { return detail::facts(dtype).family == detail::Family::complex; }
 constexpr bool is_unsigned(DType dtype) { return detail::facts(dtype).family == detail::Family::unsigned_integer; }

@@ -31,6 +31,8 @@ enum class Diagnostic : std::uint8_t {
   state,             ///< a written buffer or input became an input and an output
   unused_input,
   not_compared,  ///< the model ran, but there were no values to compare with
+  // Errors again
+  rewrite_failed,  ///< a rewrite of the whole graph, such as quantization, cannot be done
 };
 
 enum class Severity : std::uint8_t { note, warning, error };
@@ -116,6 +118,13 @@ struct Comparison {
   double cosine = 1;         ///< the cosine similarity
 };
 
+/// A figure that a pack has measured, such as the error of a quantized weight.
+struct Metric {
+  std::string name;
+  std::string subject;  ///< a weight, a layer or an output; empty for the whole model
+  double value = 0;
+};
+
 struct Report {
   std::string model;
   int opset = 0;
@@ -131,6 +140,7 @@ struct Report {
   std::string profile;
   /// Of the model and its data file together.
   std::uint64_t bytes = 0;
+  std::vector<Metric> metrics;
 
   [[nodiscard]] bool ok() const {
     for (const Problem& problem : problems) {

@@ -14,12 +14,14 @@ constexpr SchemaRow schema_table[] = {
 #include "schema_table.inc"
 };
 
-constexpr std::array<std::pair<std::string_view, DType>, 17> element_types{{
+constexpr std::array<std::pair<std::string_view, DType>, 19> element_types{{
     {"float", f32},
     {"double", f64},
     {"float16", f16},
     {"bfloat16", bf16},
     {"bool", boolean},
+    {"int4", i4},
+    {"uint4", u4},
     {"int8", i8},
     {"int16", i16},
     {"int32", i32},

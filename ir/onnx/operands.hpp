@@ -46,6 +46,10 @@ std::size_t hash_of(const Node& node);
 inline bool is_weight(const Value& value) {
   return value.is_constant() && !value.name.empty() && is_floating(value.type.dtype);
 }
+/// The same for integers of up to 8 bits: a quantized weight, or its zero points.
+inline bool is_quantized_weight(const Value& value) {
+  return value.is_constant() && !value.name.empty() && is_integer(value.type.dtype) && bytes_of(value.type.dtype) == 1;
+}
 inline bool is_float8(DType dtype) { return is_floating(dtype) && bytes_of(dtype) == 1; }
 
 }  // namespace opweave::impl

@@ -33,7 +33,7 @@ constexpr auto trait_table = std::to_array<TraitRow>({
     {Trait::random, "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"},
     {Trait::optional_outputs, "Dropout GRU LSTM LayerNormalization MaxPool RNN Unique"},
     {Trait::convolution, "Conv ConvTranspose DeformConv"},
-    {Trait::layer_on_last_axis, "Attention Einsum GRU Gemm LSTM LayerNormalization MatMul RNN"},
+    {Trait::layer_on_last_axis, "Attention Einsum GRU Gemm LSTM LayerNormalization MatMul MatMulInteger RNN"},
     {Trait::product, "Conv ConvTranspose Einsum Gemm MatMul"},
     {Trait::recurrent, "GRU LSTM RNN"},
     {Trait::changes_magnitude, "CumSum Exp Pow ReduceL1 ReduceL2 ReduceProd ReduceSum ReduceSumSquare"},

@@ -177,6 +177,8 @@ void widen(DType from, const std::byte* in, std::byte* out, std::int64_t count) 
 void convert(DType from, const std::byte* in, DType to, std::byte* out, std::int64_t count) {
   if (from == to) {
     std::copy_n(in, count * bytes_of(from), out);
+  } else if (bits_of(from) == 4) {
+    convert(from == u4 ? u8 : i8, in, to, out, count);
   } else if (from == f32) {
     narrow<float>(in, to, out, count);
   } else if (from == f64) {

@@ -9,7 +9,7 @@
 namespace opweave::impl {
 
 /// Whether `convert` can produce this dtype. It can read any real one.
-constexpr bool can_convert_to(DType dtype) { return !is_floating(dtype) || bytes_of(dtype) > 1; }
+constexpr bool can_convert_to(DType dtype) { return bits_of(dtype) >= (is_floating(dtype) ? 16 : 8); }
 
 /// Converts as PyTorch does: integers wrap, floats round to nearest even, and are truncated to integers.
 void convert(DType from, const std::byte* in, DType to, std::byte* out, std::int64_t count);

@@ -89,6 +89,19 @@ class Scaled final : public Derived {
   std::vector<double> factors_;
 };
 
+class Packed final : public Derived {
+ public:
+  explicit Packed(const TensorPtr& base) : Derived(u8, {(base->numel() + 1) / 2}, base) {}
+
+  void read(std::int64_t first, std::int64_t count, std::byte* out) const override {
+    Scratch scratch;
+    std::byte* halves = scratch.reserve(2 * count);
+    halves[(2 * count) - 1] = {};
+    base()->read(2 * first, std::min(2 * count, base()->numel() - (2 * first)), halves);
+    for (std::int64_t i = 0; i < count; ++i) out[i] = (halves[2 * i] & std::byte{15}) | halves[(2 * i) + 1] << 4U;
+  }
+};
+
 /// Seen as a matrix whose rows are the axes before the joined one, each part fills a band of columns.
 class Concatenated final : public Tensor {
  public:
@@ -225,6 +238,10 @@ TensorPtr scaled(TensorPtr tensor, std::int64_t axis, std::vector<double> factor
   expect(is_floating(tensor->dtype()) && std::ssize(factors) == tensor->shape()[along], "factors do not fit a weight");
   require_conversion_to(tensor->dtype());
   return std::make_shared<Scaled>(std::move(tensor), along, std::move(factors));
+}
+
+TensorPtr packed(TensorPtr tensor) {
+  return bits_of(tensor->dtype()) == 4 ? std::make_shared<Packed>(tensor) : std::move(tensor);
 }
 
 bool identical(const Tensor& a, const Tensor& b) {

@@ -81,6 +81,9 @@ TensorPtr converted(TensorPtr tensor, DType dtype);
 TensorPtr concatenated(std::vector<TensorPtr> parts, std::int64_t axis);
 /// A float tensor times one factor for each position of an axis.
 TensorPtr scaled(TensorPtr tensor, std::int64_t axis, std::vector<double> factors);
+/// A 4-bit tensor as ONNX stores it: uint8 of rank 1, with two elements in a byte, the first in the low half. Any other
+/// tensor is returned as it is.
+TensorPtr packed(TensorPtr tensor);
 
 /// True if the two are certain to be equal: the same cut of the same storage, or small ones with equal bytes.
 bool identical(const Tensor& a, const Tensor& b);

@@ -5,13 +5,14 @@ from types import ModuleType
 
 from ._export import export
 from ._pretrained import export_pretrained
-from ._report import Comparison, ExportError, ExportWarning, Location, Port, Problem, Report
+from ._report import Comparison, ExportError, ExportWarning, Location, Metric, Port, Problem, Report
 
 __all__ = [
     "Comparison",
     "ExportError",
     "ExportWarning",
     "Location",
+    "Metric",
     "Port",
     "Problem",
     "Report",

@@ -31,6 +31,7 @@ _PATH_FLAGS = {
     "verify_data": "--verify-data",
     "verify_libraries": "--verify-library",
     "weights": "--weights",
+    "calibration": "--calibration",
 }
 
 

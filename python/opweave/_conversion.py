@@ -12,6 +12,7 @@ from typing import Any
 
 from torch.export import ExportedProgram
 
+from ._calibration import calibration_on_disk
 from ._capture import Captured, Request, captures
 from ._capture.example import labels_of
 from ._command import flags_of, run_export
@@ -77,7 +78,7 @@ def _most_general(
 def convert(request: Request, config: dict[str, Any]) -> tuple[Report, ExportedProgram | None]:
     """A lenient request goes on to the next capture if the converter refuses one. The error is that of the first."""
     refusals: list[ExportError] = []
-    with tempfile.TemporaryDirectory(prefix="opweave-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="opweave-") as scratch, calibration_on_disk(config) as config:
         for captured in (remaining := captures(request, Path(scratch))):
             try:
                 report, taken = _most_general(captured, remaining, request, config)

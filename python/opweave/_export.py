@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from ._calibration import calibration_on_disk
 from ._command import flags_of, run_export
 from ._report import Report, failure
 
@@ -35,6 +36,7 @@ def export(
     The arguments that `torch.onnx.export` also has mean the same. `options` are the keys of a config file, such as
     `profile="openvino"` or `deny=["Einsum"]`. With `verify`, the result must match eager PyTorch in onnxruntime, on
     the example and at other sizes. `verify_rtol`, `verify_atol` and `verify_cosine` say how closely.
+    `quantize` names a mode, such as "int4", and `calibration` is a path or an iterable of real inputs.
     """
     config = {"opset": opset_version, "output": f} | options
     if verify:
@@ -45,7 +47,7 @@ def export(
         for key, names in (("rename_inputs", input_names), ("rename_outputs", output_names)):
             if names:
                 config[key] = dict(enumerate(names))
-        with tempfile.TemporaryDirectory(prefix="opweave-") as scratch:
+        with tempfile.TemporaryDirectory(prefix="opweave-") as scratch, calibration_on_disk(config) as config:
             return run_export(Path(model), flags_of(config, Path(scratch)))
     if dynamic_shapes is not None and dynamic_axes:
         raise failure("give dynamic_shapes or dynamic_axes, not both")

@@ -55,6 +55,15 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Metric:
+    """A figure such as the "weight error" of a quantized weight. `subject` is empty for the whole model."""
+
+    name: str
+    subject: str
+    value: float
+
+
+@dataclass(frozen=True)
 class Report:
     """str() gives it as the command line prints it."""
 
@@ -71,6 +80,7 @@ class Report:
     profile: str = ""
     bytes: int = 0
     """Of the model and its data file together."""
+    metrics: list[Metric] = field(default_factory=list)
 
     def __str__(self) -> str:
         return self.text
@@ -106,5 +116,6 @@ def report_of(document: dict[str, Any], text: str) -> Report:
         outputs=[_made(Port, port) for port in document["outputs"]],
         problems=[_made(Problem, item, location=_made(Location, item["location"])) for item in document["problems"]],
         comparisons=[_made(Comparison, item) for item in document["comparisons"]],
+        metrics=[_made(Metric, item) for item in document["metrics"]],
     )
     return report

@@ -1,4 +1,4 @@
-"""python -m benchmark.checkpoint [--large]: `opweave pretrained` beside onnxruntime-genai's builder."""
+"""python -m benchmark.checkpoint [--large] [--int4]: `opweave pretrained` beside onnxruntime-genai's builder."""
 
 import argparse
 import json
@@ -41,8 +41,33 @@ def measured(command, cache):
     return time.perf_counter() - start, peak
 
 
-def ours(source, folder):
-    return ["opweave", "pretrained", source, "-o", folder, "--layout", "genai", "-q"]
+def ours(source, folder, int4):
+    return ["opweave", "pretrained", source, "-o", folder, "--layout", "genai", "-q", *["--quantize=int4"] * int4]
+
+
+def divergences(source, folders):
+    """The mean KL divergence of each model's next token from that of PyTorch in float32."""
+    import numpy as np
+    import onnxruntime
+    import torch
+    import transformers
+
+    from .real_data import paragraphs
+
+    tokens = transformers.AutoTokenizer.from_pretrained(source)("\n\n".join(paragraphs()[::4])).input_ids
+    texts = np.array(tokens[: 16 * 256]).reshape(16, 1, 256)
+    model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+    with torch.no_grad():
+        expected = [model(torch.tensor(ids)).logits.log_softmax(-1) for ids in texts]
+
+    def divergence(session, ids, want):
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": np.arange(ids.size)[None]}
+        empty = np.zeros([1, model.config.num_key_value_heads, 0, model.config.head_dim], np.float32)
+        logits = session.run(["logits"], {port.name: given.get(port.name, empty) for port in session.get_inputs()})[0]
+        return (want.exp() * (want - torch.tensor(logits).log_softmax(-1))).sum(-1).mean().item()
+
+    sessions = (onnxruntime.InferenceSession(folder / "model.onnx") for folder in folders)
+    return [statistics.mean(map(divergence, [each] * len(texts), texts, expected)) for each in sessions]
 
 
 def milliseconds_for_a_token(folders):
@@ -96,10 +121,14 @@ def large_checkpoint(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true", help="export 7 billion weights instead, which writes 27 GB")
+    parser.add_argument("--int4", action="store_true", help="quantize to 4 bits, and measure the loss too")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        if parser.parse_args().large:
-            seconds, megabytes = measured(ours(large_checkpoint(scratch / "large"), scratch / "ours"), scratch)
+        if args.large:
+            seconds, megabytes = measured(
+                ours(large_checkpoint(scratch / "large"), scratch / "ours", args.int4), scratch
+            )
             written = (scratch / "ours/model.onnx.data").stat().st_size
             print(f"{seconds:.0f} s and {megabytes:.0f} MB, for {written / 1e9:.1f} GB")
             return
@@ -109,10 +138,11 @@ def main():
             file.seek(-64, os.SEEK_END)
             file.write(bytes(64))
         builder = ["onnxruntime_genai.models.builder", "-i", source, "-o", scratch / "theirs", "-c", scratch / "c"]
+        precision = "int4" if args.int4 else "fp32"
         commands = {
-            "genai's builder": [*builder, "-p", "fp32", "-e", "cpu", "--extra_options", "hf_token=false"],
-            "opweave, first export": ours(source, scratch / "ours"),
-            "opweave, another fine-tune": ours(other, scratch / "second"),
+            "genai's builder": [*builder, "-p", precision, "-e", "cpu", "--extra_options", "hf_token=false"],
+            "opweave, first export": ours(source, scratch / "ours", args.int4),
+            "opweave, another fine-tune": ours(other, scratch / "second", args.int4),
         }
         rounds = []
         for number in range(ROUNDS):
@@ -124,8 +154,14 @@ def main():
             seconds = statistics.median(each[i][0] for each in rounds)
             ratio = statistics.median(each[i][0] / each[0][0] for each in rounds)
             print(f"| {name} | {seconds:.1f} s | {ratio:.2f} | {max(each[i][1] for each in rounds):.0f} MB |")
-        theirs, own = milliseconds_for_a_token([scratch / "theirs", scratch / "ours"])
+        folders = [scratch / "theirs", scratch / "ours"]
+        theirs, own = milliseconds_for_a_token(folders)
         print(f"\nA token takes {own:.1f} ms, {own / theirs:.2f} times as long as with the builder's model.")
+        if args.int4:
+            theirs, own = (sum(file.stat().st_size for file in each.glob("model.onnx*")) / 1e6 for each in folders)
+            print(f"The model has {own:.1f} MB, and the builder's {theirs:.1f}.")
+            theirs, own = divergences(source, folders)
+            print(f"Its KL divergence from float32 is {own:.3f}, {own / theirs:.2f} times that of the builder's.")
 
 
 if __name__ == "__main__":

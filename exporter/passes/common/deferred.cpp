@@ -38,7 +38,8 @@ void tell_declined_rewrites(Lowered& lowered, const std::multimap<std::string, A
 Deferral deferral_for(const Registry& registry, int opset) {
   Deferral deferral;
   for (const Entry* rewrite : registry.all(OPW_ENTRY_REWRITE)) {
-    if (!registry.rank(*registry.find(rewrite->name), OPW_ENTRY_REWRITE, opset).rules.empty())
+    if (rewrite->name != whole_graph &&
+        !registry.rank(*registry.find(rewrite->name), OPW_ENTRY_REWRITE, opset).rules.empty())
       deferral.rewritten.insert(rewrite->name);
   }
   deferral.all_denials = !deferral.rewritten.empty();

@@ -13,6 +13,11 @@ namespace optimizer { struct State; }
 
 struct Lowered;
 
+/// Runs a model on the next batch of the calibration data, and gives its outputs. None after the last batch.
+using NextBatch = std::function<std::optional<std::vector<TensorPtr>>()>;
+/// Loads a model as it is now. Both throw ExportError.
+using Calibrate = std::function<NextBatch(const Model&)>;
+
 struct PassContext {
   const Config& config;
   const Registry& registry;
@@ -29,6 +34,8 @@ struct PassContext {
   Deferral* deferral = nullptr;
   /// Whether to record why each pattern and rewrite was not used.
   bool explains = false;
+  /// Empty unless the config has calibration data.
+  Calibrate calibrate;
 };
 
 /// `run` returns false only if it has left the graph as it was. It throws ExportError to end the export.
@@ -71,6 +78,8 @@ bool merge_constants(Model& model, PassContext& cx);
 bool fold_constants(Model& model, PassContext& cx);
 /// Simplifies nodes, fuses neighbours and merges equal nodes, in one walk. It leaves dead nodes.
 bool canonicalize(Model& model, PassContext& cx);
+/// Runs the packs' rewrites of the whole graph, such as quantization.
+bool apply_graph_rewrites(Model& model, PassContext& cx);
 /// Offers each node to the packs' rewrites, and leaves dead nodes.
 bool apply_rewrites(Model& model, PassContext& cx);
 /// For verification: replaces each operator of a vendor's domain by its expansion, if it has one.

@@ -60,6 +60,8 @@ void each_field(Is<Config> auto& config, Visit&& visit) {
   visit("functions", config.functions);
   visit("external_data_suffix", config.external_data_suffix);
   visit("print_after", config.print_after);
+  visit("quantize", config.quantize);
+  visit("calibration", config.calibration);
   visit("file", config.file);
 }
 

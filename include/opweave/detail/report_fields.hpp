@@ -80,6 +80,13 @@ void each_field(Is<Comparison> auto& comparison, Visit&& visit) {
 }
 
 template <class Visit>
+void each_field(Is<Metric> auto& metric, Visit&& visit) {
+  visit("name", metric.name);
+  visit("subject", metric.subject);
+  visit("value", metric.value);
+}
+
+template <class Visit>
 void each_field(Is<Report> auto& report, Visit&& visit) {
   visit("model", report.model);
   visit("opset", report.opset);
@@ -93,6 +100,7 @@ void each_field(Is<Report> auto& report, Visit&& visit) {
   visit("conditions", report.conditions);
   visit("profile", report.profile);
   visit("bytes", report.bytes);
+  visit("metrics", report.metrics);
 }
 
 }  // namespace opweave::detail

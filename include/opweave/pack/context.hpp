@@ -32,6 +32,9 @@ struct OnnxNode {
   [[nodiscard]] Arg attribute(std::string_view name) const { return attributes.find(name); }
 };
 
+template <class T>
+struct Converter;
+
 class Context {
  public:
   Context(const opw_api& api, opw_context* handle) : api_(api), handle_(handle) {}
@@ -208,6 +211,8 @@ class Context {
   }
 
  private:
+  friend struct Converter<OnnxNode>;
+
   void note_comparison(SymInt a, const char* comparison, SymInt b, std::int32_t must_hold) {
     if (!a.known() || !b.known()) check(api_.compares(handle_, Arg::tuple({comparison, a, b}).raw(), must_hold));
   }
@@ -271,6 +276,11 @@ struct Converter {
       return T(raw.as.text, raw.count);
     }
   }
+};
+
+template <>
+struct Converter<OnnxNode> {
+  static OnnxNode from(const Arg& arg) { return arg.cx_ != nullptr ? arg.cx_->node_in(arg) : OnnxNode(); }
 };
 
 template <class T>

@@ -115,6 +115,7 @@ class Callback {
 
  private:
   friend class Pack;
+  friend class WholeGraph;
   template <class Stored>
   static void destroy(const void* function) {
     delete static_cast<const Stored*>(function);
@@ -146,7 +147,7 @@ class Pack {
     add(OPW_ENTRY_EXPANSION, op, {}, from.opset, body);
   }
   /// Offers each node of an ONNX operator in the optimized graph to `body`, which gets the node's inputs, and returns
-  /// what replaces its outputs or declines. See Context::producer and Context::uses.
+  /// what replaces its outputs or declines. See Context::producer and Context::uses, and for "*" rewrite.hpp.
   void rewrite(const std::string& op, Since from, const Callback& body) {
     add(OPW_ENTRY_REWRITE, op, {}, from.opset, body);
   }

@@ -7,5 +7,6 @@ namespace opweave::microsoft {
 
 void add_attention(Pack& pack, Domain& domain);
 void add_layers(Pack& pack, Domain& domain);
+void add_block_quantized(Pack& pack, Domain& domain);
 
 }  // namespace opweave::microsoft

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .._calibration import calibration_on_disk
 from .._report import Comparison, ExportError, Report, failure
 from . import layouts, programs
 from .checkpoint import Checkpoint, open_checkpoint
@@ -63,6 +64,7 @@ def _joined(reports: list[Report]) -> Report:
         text="".join(report.text for report in reports),
         problems=[problem for report in reports for problem in report.problems],
         conditions=[condition for report in reports for condition in report.conditions],
+        metrics=[metric for report in reports for metric in report.metrics],
         bytes=sum(report.bytes for report in reports),
     )
 
@@ -77,19 +79,19 @@ def _with_comparisons(report: Report, comparisons: list[Comparison]) -> Report:
 def _export(
     checkpoint: Checkpoint, folder: Path, wish: Wish, verify: bool, options: dict[str, Any], say: Any
 ) -> Report:
-    float16, keep_failed = bool(options.get("float16")), options.pop("keep_failed", False)
+    precision, keep_failed = layouts.Precision.of(options), options.pop("keep_failed", False)
     with tempfile.TemporaryDirectory(prefix="opweave-") as temporary, replacing(folder) as new:
         found = _programs(checkpoint, wish, scratch := Path(temporary), say)
         _check_names(options, found)
         if wish.layout == "genai" and not found.programs[0].cache:
             raise failure("the layout genai needs keys and values of one shape in every layer; use --layout optimum")
-        files = {each.name: new / layouts.file_of(each.name, wish.layout, float16) for each in found.programs}
+        files = {each.name: new / layouts.file_of(each.name, wish.layout, precision) for each in found.programs}
         reports = []
         for program in found.programs:
             say(f"writing {files[program.name].relative_to(new)}")
             own = _for_part(options, program.name, found)
             reports.append(convert(program, checkpoint, wish, own, scratch, files[program.name]))
-        layouts.add_files(checkpoint, wish, found, new, float16)
+        layouts.add_files(checkpoint, wish, found, new, precision)
         report = _joined(reports)
         report = dataclasses.replace(report, text=report.text.replace(str(new), str(folder)))
         if verify:
@@ -143,6 +145,7 @@ def export_pretrained(
         checkpoint = open_checkpoint(source, revision, trust_remote_code)
         if output.resolve() == checkpoint.folder.resolve():
             raise failure(f"{output} is the checkpoint itself; name another folder, such as {output / 'onnx'}")
-        return _export(checkpoint, output, wish, verify, {"opset": opset_version} | options, say)
+        with calibration_on_disk({"opset": opset_version} | options) as options:
+            return _export(checkpoint, output, wish, verify, options, say)
     except ImportError as error:
         raise failure(f"this export needs a package that is not installed: {error}") from error

@@ -14,6 +14,7 @@ from typing import Any
 from .._command import flags_of, run_export
 from .._report import Problem, Report, failure
 from .checkpoint import Checkpoint
+from .layouts import Precision
 from .programs import Program, Wish
 
 _USUAL_SIZES = {
@@ -63,7 +64,8 @@ def convert(
     }
     if not options.get("cut"):
         config["rename_outputs"] = _renames(program.outputs, options.get("rename_outputs"))
-    if wish.layout == "genai":
+    is_for_onnxruntime = (options.get("profile") or "onnxruntime") == "onnxruntime"
+    if wish.layout == "genai" or (is_for_onnxruntime and Precision.of(options).quantize in ("int4", "int8")):
         packs = options.get("packs") or []
         config["packs"] = list(dict.fromkeys(["microsoft", *([packs] if isinstance(packs, str) else packs)]))
     output.parent.mkdir(exist_ok=True)

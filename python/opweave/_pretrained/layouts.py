@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,26 @@ _SEARCH = ("do_sample", "temperature", "top_k", "top_p", "repetition_penalty")
 """The settings of generation_config.json that genai has too."""
 
 
-def file_of(name: str, layout: str, float16: bool) -> str:
-    return f"onnx/{name}{'_fp16' * float16}.onnx" if layout == "transformers.js" else f"{name}.onnx"
+@dataclass(frozen=True)
+class Precision:
+    float16: bool
+    quantize: str
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Precision:
+        return cls(bool(options.get("float16")), str(options.get("quantize") or "").strip().lower())
+
+    @property
+    def dtype(self) -> str:
+        """As transformers.js calls it."""
+        if self.quantize:
+            return "q8" if self.quantize != "int4" else "q4f16" if self.float16 else "q4"
+        return "fp16" if self.float16 else "fp32"
+
+
+def file_of(name: str, layout: str, precision: Precision) -> str:
+    suffix = {"fp32": "", "q8": "_quantized"}.get(precision.dtype, f"_{precision.dtype}")
+    return f"onnx/{name}{suffix}.onnx" if layout == "transformers.js" else f"{name}.onnx"
 
 
 def _write(path: Path, content: dict[str, Any]) -> None:
@@ -51,9 +71,9 @@ def _add_tokenizer(checkpoint: Checkpoint, folder: Path, trusted: bool) -> None:
         _write(folder / "tokenizer_config.json", {"tokenizer_class": type(tokenizer).__name__})
 
 
-def _for_transformers_js(checkpoint: Checkpoint, folder: Path, float16: bool) -> None:
-    settings: dict[str, Any] = {"dtype": "fp16" if float16 else "fp32"}
-    if float16:
+def _for_transformers_js(checkpoint: Checkpoint, folder: Path, precision: Precision) -> None:
+    settings: dict[str, Any] = {"dtype": precision.dtype}
+    if precision.float16:
         settings["kv_cache_dtype"] = "float16"
     if external := {path.name.removesuffix("_data"): 1 for path in sorted(folder.glob("onnx/*.onnx_data"))}:
         settings["use_external_data_format"] = external
@@ -95,11 +115,11 @@ def _for_genai(checkpoint: Checkpoint, folder: Path, programs: Programs) -> None
     _write(folder / "genai_config.json", {"model": model, "search": search})
 
 
-def add_files(checkpoint: Checkpoint, wish: Wish, programs: Programs, folder: Path, float16: bool) -> None:
+def add_files(checkpoint: Checkpoint, wish: Wish, programs: Programs, folder: Path, precision: Precision) -> None:
     _copy_small_files(checkpoint, folder, wish.trust_remote_code)
     if wish.layout != "optimum":
         _add_tokenizer(checkpoint, folder, wish.trust_remote_code)
     if wish.layout == "transformers.js":
-        _for_transformers_js(checkpoint, folder, float16)
+        _for_transformers_js(checkpoint, folder, precision)
     elif wish.layout == "genai":
         _for_genai(checkpoint, folder, programs)

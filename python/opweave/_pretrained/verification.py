@@ -18,6 +18,7 @@ from .inputs import EXAMPLES
 from .programs import Program, Programs, Wish
 
 _STEPS = 8
+_LEAST_QUANTIZED_COSINE = 0.95
 Arrays = dict[str, np.ndarray]
 
 
@@ -64,12 +65,16 @@ def _compared(name: str, got: np.ndarray, want: torch.Tensor, options: Mapping[s
     errors = np.abs(computed - expected_values)
     cosine = float(computed @ expected_values / (np.linalg.norm(computed) * np.linalg.norm(expected_values) or 1))
     stated = {key: options.get(f"verify_{key}") for key in ("rtol", "atol", "cosine")}
+    if options.get("quantize") and all(value is None for value in stated.values()):
+        stated["cosine"] = _LEAST_QUANTIZED_COSINE
     rtol = stated["rtol"] if stated["rtol"] is not None else 0.02 if options.get("float16") else 0.001
     atol = stated["atol"] if stated["atol"] is not None else max(rtol * np.median(np.abs(expected_values)), 2e-6)
     matches = bool((errors <= rtol * np.abs(expected_values) + atol).all())
     if stated["cosine"] is not None:
         matches = cosine >= stated["cosine"] and (matches or stated["rtol"] is stated["atol"] is None)
     detail = f"largest error {errors.max(initial=0):.3g}"
+    if stated["cosine"] is not None:
+        detail = f"cosine similarity {cosine:.6g}, {detail}"
     if name.endswith("tokens"):
         agree = got.argmax(-1) == expected.argmax(-1)
         detail = f"{agree.sum()} of {agree.size} greedy tokens are PyTorch's; in their logits, {detail}"

@@ -73,7 +73,7 @@ bool Features::spreads(const Value* value, const std::vector<bool>& axes) const 
 }
 
 std::optional<Features::Source> Features::source_of(const Node& node, const Value& result) const {
-  const bool embeds = node.is("Gather") && is_weight(*node.inputs[0]);
+  const bool embeds = node.is("Gather") && (is_weight(*node.inputs[0]) || is_quantized_weight(*node.inputs[0]));
   if (embeds || !node.domain.empty()) return Source{&node, result.rank() - 1};
   if (has_trait(node.op, Trait::convolution) || has_trait(node.op, Trait::layer_on_last_axis)) {
     if (is_offset(node.input(2))) return std::nullopt;

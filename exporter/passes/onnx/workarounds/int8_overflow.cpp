@@ -53,7 +53,8 @@ void make_weights_unsigned(Editor& editor) {
   for_each_node(editor.model.main(), [&](const Node& node) {
     if (!is_product(node) || dequantizer_of(node.inputs[0]) == nullptr) return;
     const Node* weight = dequantizer_of(node.inputs[1]);
-    if (weight != nullptr && may_overflow(*weight->inputs[0])) dequantizers.insert(weight);
+    if (weight != nullptr && !is_from_quantizer(*weight) && may_overflow(*weight->inputs[0]))
+      dequantizers.insert(weight);
   });
   if (dequantizers.empty()) return;
   editor.each_node([&](const Node& node) -> Values {

@@ -112,6 +112,7 @@ bool quantizes_other_operand(const Node& node, std::size_t input) {
   const Value* other = node.inputs[1 - input];
   if (dequantizer_of(node.inputs[input]) == nullptr || dequantizer_of(other) != nullptr) return false;
   if (input == 0) return !node.is("MatMul") && is_foldable(other);
+  if (is_from_quantizer(node)) return false;
   return node.is("MatMul") ||
          (node.is("Gemm") && (node.integer("transB", 0) == 0 || node.inputs[1]->producer->is("Transpose")));
 }
