@@ -69,7 +69,9 @@ Status run_export(const Invocation& invocation) {
 }  // namespace
 
 Command export_command() {
-  return {{"export", "Convert a saved program to ONNX", {{"model", "MODEL", "", "A file from torch.export.save"}}},
+  return {{"export",
+           "Convert a saved program to ONNX",
+           {{"model", "MODEL", "", "A file from torch.export.save or torch.jit.save"}}},
           std::nullopt,
           run_export};
 }

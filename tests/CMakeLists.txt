@@ -25,7 +25,7 @@ endforeach()
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 find_package(Boost CONFIG REQUIRED COMPONENTS json)
 add_executable(unit_tests ${unit_sources} ../plugins/readers/safetensors/header.cpp)
-target_link_libraries(unit_tests PRIVATE opweave_exporter Boost::json GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE opweave_exporter quantize_kernels Boost::json GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE
   OPWEAVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -86,6 +86,8 @@ class Batches {
     const Type& type = inputs_[input].type;
     Tensors pieces{array};
     const Shape& shape = array->shape();
+    if (input == 0 && array->numel() == 0)
+      refuse_data(file_, cat("the array for the input '", ports_.inputs[0].name, "' is empty"));
     if (!fits(*array, type) && !shape.empty() && shape.front() > 0) {
       const Dims& dims = type.dims.value();
       const bool stacked = shape.size() == dims.size() + 1;

@@ -23,6 +23,9 @@ def resident_megabytes(pid):
     try:
         own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        # Until a child has started its own program, its memory is the parent's.
+        command = Path(f"/proc/{pid}/cmdline").read_bytes()
+        children = [child for child in children if Path(f"/proc/{child}/cmdline").read_bytes() != command]
     except OSError:
         return 0
     return own + sum(map(resident_megabytes, children))

@@ -10,6 +10,8 @@ namespace {
 
 using Kind = Layer::Kind;
 
+constexpr std::int64_t largest_float_table = 1 << 20;
+
 bool is_narrow_float(DType dtype) { return dtype == f32 || dtype == f16 || dtype == bf16; }
 
 /// A weight that several layers read, or that is stored in 16 bits, reaches them through such nodes.
@@ -88,9 +90,15 @@ Layers::Layers(Context& cx, const WholeGraph& graph, const std::function<bool(co
     }
   }
   exclusions_.require_all_used();
+  std::int64_t total = 0;
+  for (const auto& [key, weight] : weights_) total += weight.rows * weight.columns;
   for (Layer& each : found) {
     const Weight& weight = *each.weight;
-    if (readers.at(id_of(weight.constant)) < readers_of(cx, weight.constant)) continue;
+    const std::size_t all_readers = readers_of(cx, weight.constant);
+    // The errors of a small table, such as one of positions, reach every token, and it would save next to nothing.
+    const bool is_small = weight.rows * weight.columns < std::min(total / 100, largest_float_table);
+    if (each.kind == Kind::embedding && is_small && all_readers == 1) continue;
+    if (readers.at(id_of(weight.constant)) < all_readers) continue;
     const Layer& layer = layers_.emplace_back(std::move(each));
     weights_.at({id_of(weight.constant), weight.order, weight.rows}).layers.push_back(&layer);
     by_output_[id_of(layer.node.outputs[0])] = &layer;

@@ -10,6 +10,13 @@ namespace {
 constexpr std::int64_t tile = 1 << 17;
 constexpr std::int64_t scale_bytes = sizeof(float);
 
+struct Row {
+  std::int64_t number;
+  std::span<const float> weights;  ///< padded, as the levels are
+  std::span<const float> scales;
+  std::span<const std::int8_t> levels;
+};
+
 std::int64_t rounded_up(std::int64_t count, std::int64_t step) { return (count + step - 1) / step * step; }
 
 /// Copies what `out`, which begins at `offset`, has in common with `part`, which begins at `start`.
@@ -85,7 +92,7 @@ std::vector<float> Matrix::least_scales() const {
   return scales;
 }
 
-/// `visit` gets the row's number, its scales and its padded levels.
+/// `visit` gets each row, quantized.
 template <class Visit>
 void Matrix::quantize_rows(std::int64_t first, std::int64_t end, Visit&& visit) {
   const Kernels& kernels = fastest_kernels();
@@ -103,7 +110,7 @@ void Matrix::quantize_rows(std::int64_t first, std::int64_t end, Visit&& visit) 
     std::ranges::replace(scales, 0.0F, 1.0F);  // toolchains divide by a scale
     const bool narrow = format_.bits == 4;
     remember(number, scales, kernels.round(row, scales, narrow ? -8 : -127, narrow ? 7 : 127, levels.data()));
-    visit(number, std::span<const float>(scales), std::span<const std::int8_t>(levels));
+    visit(Row{number, row, scales, levels});
   });
 }
 
@@ -134,31 +141,41 @@ bool Matrix::recall(std::int64_t offset, std::span<std::byte> out) {
   return known;
 }
 
+std::vector<double> Matrix::added_to_products(std::span<const double> inputs) {
+  const std::int64_t rows_of_group = rows_ / (std::ssize(inputs) / columns_);
+  std::vector<double> added;
+  quantize_rows(0, rows_, [&](const Row& row) {
+    const auto input = inputs.subspan(static_cast<std::size_t>(row.number / rows_of_group * columns_),
+                                      static_cast<std::size_t>(columns_));
+    double& sum = added.emplace_back();
+    for (std::size_t i = 0; i < input.size(); ++i)
+      sum += ((row.levels[i] * double{row.scales[0]}) - row.weights[i]) * input[i];
+  });
+  return added;
+}
+
 void Matrix::read_levels(std::int64_t offset, std::span<std::byte> out) {
   const std::int64_t width = row_bytes();
   std::vector<std::byte> bytes(static_cast<std::size_t>(width));
-  quantize_rows(offset / width, rounded_up(offset + std::ssize(out), width) / width,
-                [&](std::int64_t row, std::span<const float>, std::span<const std::int8_t> levels) {
-                  if (format_.packed) pack(levels, format_.bits, bytes);
-                  copy_overlap(format_.packed ? bytes : std::as_bytes(levels).first(bytes.size()), row * width, offset,
-                               out);
-                });
+  quantize_rows(offset / width, rounded_up(offset + std::ssize(out), width) / width, [&](const Row& row) {
+    if (format_.packed) pack(row.levels, format_.bits, bytes);
+    copy_overlap(format_.packed ? bytes : std::as_bytes(row.levels).first(bytes.size()), row.number * width, offset,
+                 out);
+  });
 }
 
 void Matrix::read_scales(std::int64_t offset, std::span<std::byte> out) {
   if (recall(offset, out)) return;
   const std::int64_t width = blocks_ * scale_bytes;
   quantize_rows(offset / width, rounded_up(offset + std::ssize(out), width) / width,
-                [&](std::int64_t row, std::span<const float> scales, std::span<const std::int8_t>) {
-                  copy_overlap(std::as_bytes(scales), row * width, offset, out);
-                });
+                [&](const Row& row) { copy_overlap(std::as_bytes(row.scales), row.number * width, offset, out); });
 }
 
 float Matrix::error() {
   std::unique_lock lock(mutex_);
   if (rows_left_ > 0) {
     lock.unlock();
-    quantize_rows(0, rows_, [](std::int64_t, std::span<const float>, std::span<const std::int8_t>) {});
+    quantize_rows(0, rows_, [](const Row&) {});
     lock.lock();
   }
   return error_;

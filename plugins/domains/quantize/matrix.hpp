@@ -4,7 +4,7 @@
 #include <mutex>
 #include <opweave/rewrite.hpp>
 
-#include "kernels.hpp"
+#include "kernels/kernels.hpp"
 
 namespace opweave::quantize {
 
@@ -35,6 +35,9 @@ class Matrix {
   [[nodiscard]] std::vector<float> least_scales() const;
   /// Uses these in their place. Call it before the first read.
   void set_scales(std::vector<float> scales) { given_ = std::move(scales); }
+
+  /// For each row, how much rounding adds to its product with an input. `inputs` holds one for each group of rows.
+  std::vector<double> added_to_products(std::span<const double> inputs);
 
   void read_levels(std::int64_t offset, std::span<std::byte> out);
   void read_scales(std::int64_t offset, std::span<std::byte> out);

@@ -1,6 +1,7 @@
 // The mode static-int8: pairs of QuantizeLinear and DequantizeLinear, whose scales come from calibration.
 #include <cmath>
 
+#include "bias.hpp"
 #include "histogram.hpp"
 #include "job.hpp"
 #include "placement.hpp"
@@ -57,16 +58,10 @@ double choose_percentile(Context& cx) {
   return method == "min-max" ? 100 : percentile;
 }
 
-/// The bias of a layer, if an integer kernel can add it: a constant with one number for each output feature.
-std::vector<float> bias_of(const Layer& layer) {
-  const OnnxNode& node = layer.node;
-  const Value bias = node.inputs.size() > 2 ? node.inputs[2] : Value();
-  if (!bias || !bias.context().is_constant(bias) || bias.rank() != 1 || !bias.size(0).is(layer.weight->rows)) return {};
-  std::vector<float> numbers(static_cast<std::size_t>(layer.weight->rows));
-  ConstantReader(bias, f32).read(0, std::span(numbers));
-  if (!std::ranges::all_of(numbers, [](float number) { return std::isfinite(number); }))
-    decline("the bias of '" + layer.name + "' holds NaN or infinity, which no level can stand for");
-  return numbers;
+/// `values` are the `count`th that are added.
+void add_to_means(std::vector<double>& means, std::span<const float> values, int count) {
+  means.resize(values.size());
+  for (std::size_t i = 0; i < means.size(); ++i) means[i] += (values[i] - means[i]) / count;
 }
 
 class Static {
@@ -113,11 +108,19 @@ class Static {
       tensors.push_back(activation.measured);
     }
     if (tensors.empty()) return;
+    std::vector<std::vector<double>*> means;
+    for (const Layer& layer : job_.layers.all()) {
+      const Value of_batch = channel_means(job_.cx, layer);
+      if (!of_batch) continue;
+      means.push_back(&means_[&layer]);
+      tensors.push_back(of_batch);
+    }
     std::optional<GraphSession> session = job_.graph.open_session(tensors);
     if (!session) decline("static-int8 needs real inputs: give them with --calibration");
-    std::vector<Histogram> histograms(tensors.size());
-    while (const auto batch = session->next()) {
+    std::vector<Histogram> histograms(measured.size());
+    for (int count = 1; const auto batch = session->next(); ++count) {
       for (std::size_t i = 0; i < histograms.size(); ++i) histograms[i].add((*batch)[i]);
+      for (std::size_t i = 0; i < means.size(); ++i) add_to_means(*means[i], (*batch)[histograms.size() + i], count);
     }
     for (std::size_t i = 0; i < histograms.size(); ++i) {
       const Activation& activation = *measured[i];
@@ -170,21 +173,6 @@ class Static {
                          [&](std::vector<float>& scales) { adjust_scales(weight, scales); });
   }
 
-  Value integer_bias(Context& cx, const Layer& layer, const std::vector<float>& bias, const Stored& weight) const {
-    std::vector<float> scales = weight.known_scales;
-    for (float& scale : scales) scale *= grid_of(layer.node.inputs[0]).scale;
-    std::vector<std::int32_t> levels;
-    for (std::size_t row = 0; row < bias.size(); ++row) {
-      const double scale = scales[row % scales.size()];
-      levels.push_back(bias[row] == 0 ? 0 : static_cast<std::int32_t>(std::lround(bias[row] / scale)));
-    }
-    const Ints shape{std::ssize(bias)};
-    const bool is_shared = scales.size() == 1;
-    const Values operands{cx.constant(i32, shape, levels.data()),
-                          cx.constant(f32, is_shared ? Ints{} : shape, scales.data())};
-    return cx.assume_shape(cx.op("DequantizeLinear", operands, {{"axis", is_shared ? Arg() : Arg(0)}}), shape);
-  }
-
   Value replace_layer(Context& cx, const Layer& layer, const OnnxNode& node) {
     const Weight& weight = *layer.weight;
     if (layer.kind == Kind::embedding) {
@@ -200,8 +188,10 @@ class Static {
     Values inputs = node.inputs;
     inputs[0] = rounded_input(cx, node, 0);
     inputs[1] = dequantized(cx, levels, zero_points);
-    if (const std::vector<float> bias = bias_of(layer); !bias.empty())
-      inputs[2] = cx.either([&] { return integer_bias(cx, layer, bias, levels); }, [&] { return inputs[2]; });
+    if (const std::vector<float> bias = corrected_bias(layer, levels, means_[&layer]); !bias.empty()) {
+      inputs.resize(3);
+      inputs[2] = stored_bias(cx, bias, levels, grid_of(layer.node.inputs[0]).scale);
+    }
     return repeat_node(cx, inputs);
   }
 
@@ -210,6 +200,8 @@ class Static {
   Placement placement_;
   bool per_channel_ = false;
   std::map<std::int64_t, Grid> grids_;
+  /// Of each layer's input channels.
+  std::map<const Layer*, std::vector<double>> means_;
   /// Each node's inputs before any was replaced, by its first output.
   std::map<std::int64_t, Values> inputs_;
 };

@@ -61,7 +61,7 @@ class WeightOnly {
   }
 
   [[nodiscard]] Format format_of(const Weight& weight) const {
-    constexpr std::int64_t small_table = 1 << 20;  // weights, as in a table of positions
+    constexpr std::int64_t small_table = 1 << 20;  // weights
     const bool is_table = std::ranges::count(weight.layers, Kind::embedding, &Layer::kind) > 0;
     const bool is_tied = is_table && main_layer_of(weight) != nullptr;
     // Gather takes no 4-bit integers.

@@ -112,7 +112,8 @@ bool quantizes_other_operand(const Node& node, std::size_t input) {
   const Value* other = node.inputs[1 - input];
   if (dequantizer_of(node.inputs[input]) == nullptr || dequantizer_of(other) != nullptr) return false;
   if (input == 0) return !node.is("MatMul") && is_foldable(other);
-  if (is_from_quantizer(node)) return false;
+  // In a subgraph that fusion does not find the weight, and the model fails to load.
+  if (is_from_quantizer(node) && node.outputs[0]->graph->parent == nullptr) return false;
   return node.is("MatMul") ||
          (node.is("Gemm") && (node.integer("transB", 0) == 0 || node.inputs[1]->producer->is("Transpose")));
 }
