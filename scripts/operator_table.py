@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rewrites docs/operators.md from the packs of the command that OPWEAVE names, by default the release build's."""
+"""Rewrites docs/reference/operators.md from the packs of the command that OPWEAVE names, by default the release build's."""
 
 import argparse
 import json
@@ -64,7 +64,7 @@ def main() -> None:
     if only_print:
         print(text, end="")
     else:
-        (ROOT / "docs/operators.md").write_text(text)
+        (ROOT / "docs/reference/operators.md").write_text(text)
 
 
 if __name__ == "__main__":

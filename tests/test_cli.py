@@ -37,7 +37,7 @@ def test_help_and_version():
 def test_every_flag_is_documented():
     flags = set(re.findall(r"--[a-z][-a-z0-9]+", run("export", "--help").stdout))
     assert len(flags) > 25
-    assert flags <= set(re.findall(r"--[a-z][-a-z0-9]+", (ROOT / "docs/command-line.md").read_text()))
+    assert flags <= set(re.findall(r"--[a-z][-a-z0-9]+", (ROOT / "docs/reference/options.md").read_text()))
 
 
 def test_the_output_is_named_after_the_model(tmp_path):

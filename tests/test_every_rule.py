@@ -84,7 +84,7 @@ def test_every_expansion_is_used(used, out):
 
 
 def test_every_operator_works_at_the_first_opset_that_lists_it(used, opset_packs):
-    """This is what makes the opsets of `opweave ops` and docs/operators.md true."""
+    """This is what makes the opsets of `opweave ops` and docs/reference/operators.md true."""
     first = {op["name"]: (opset, op) for opset in reversed(EVERY_OPSET) for op in operators(opset)}
     unproven = [
         f"{name} at opset {opset}"

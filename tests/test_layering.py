@@ -1,4 +1,4 @@
-"""Keeps the tree as docs/architecture.md describes it."""
+"""Keeps the tree as docs/internals/architecture.md describes it."""
 
 import functools
 import graphlib

@@ -96,7 +96,7 @@ def test_the_detailed_level_records_what_each_node_became(sarif):
 
 def test_every_id_is_documented(sarif):
     rows = re.findall(
-        r"^\| (OW\d+) \| `([a-z-]+)` \| (.*) \| (.*) \|$", (ROOT / "docs/diagnostics.md").read_text(), re.M
+        r"^\| (OW\d+) \| `([a-z-]+)` \| (.*) \| (.*) \|$", (ROOT / "docs/reference/diagnostics.md").read_text(), re.M
     )
     rules = sarif(EXAMPLE)["tool"]["driver"]["rules"]
     assert rows == [(r["id"], r["name"], r["shortDescription"]["text"], r["help"]["text"]) for r in rules]

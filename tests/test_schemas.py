@@ -95,4 +95,4 @@ def test_an_unknown_aten_operator_suggests_decomposing(tmp_path, out):
 def test_the_table_of_operators_is_current():
     script = [sys.executable, ROOT / "scripts/operator_table.py", "--print"]
     page = subprocess.run(script, capture_output=True, text=True, check=True).stdout
-    assert page == (ROOT / "docs/operators.md").read_text(), "run scripts/operator_table.py"
+    assert page == (ROOT / "docs/reference/operators.md").read_text(), "run scripts/operator_table.py"

@@ -132,7 +132,7 @@ def test_inspect_describes_a_model_that_converts_nowhere():
 
 def test_the_tutorial(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/tutorial-edge.md").read_text()
+    page = (ROOT / "docs/guide/deploying.md").read_text()
     for language, text in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
         if language == "python":
             exec(text, {"__name__": "tutorial"})

@@ -11,7 +11,7 @@ import pytest
 from helpers import ROOT, op_types, run
 from test_first_export import blocks
 
-TUTORIAL = "tutorial-vendor.md"
+TUTORIAL = "extending/vendor-package.md"
 
 
 def build_and_test(project, installation):
