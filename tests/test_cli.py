@@ -11,7 +11,7 @@ import subprocess
 import onnx
 import pytest
 
-from helpers import EXAMPLE, OPWEAVE, ROOT, pack, run
+from helpers import EXAMPLE, OPWEAVE, pack, run
 
 
 def opset_of(path):
@@ -32,12 +32,6 @@ def on_terminal(*arguments, **variables):
 def test_help_and_version():
     assert re.fullmatch(r"opweave \d+\.\d+\.\d+\n", run("--version").stdout)
     assert all(command in run("--help").stdout for command in ("export", "packs", "ops", "explain"))
-
-
-def test_every_flag_is_documented():
-    flags = set(re.findall(r"--[a-z][-a-z0-9]+", run("export", "--help").stdout))
-    assert len(flags) > 25
-    assert flags <= set(re.findall(r"--[a-z][-a-z0-9]+", (ROOT / "docs/reference/options.md").read_text()))
 
 
 def test_the_output_is_named_after_the_model(tmp_path):

@@ -94,14 +94,6 @@ def test_the_detailed_level_records_what_each_node_became(sarif):
     assert nodes["aten::relu"]["rule"] == {"op": "aten::relu", "pack": "opset9", "since": 9, "built_in": True}
 
 
-def test_every_id_is_documented(sarif):
-    rows = re.findall(
-        r"^\| (OW\d+) \| `([a-z-]+)` \| (.*) \| (.*) \|$", (ROOT / "docs/reference/diagnostics.md").read_text(), re.M
-    )
-    rules = sarif(EXAMPLE)["tool"]["driver"]["rules"]
-    assert rows == [(r["id"], r["name"], r["shortDescription"]["text"], r["help"]["text"]) for r in rules]
-
-
 def test_a_report_that_cannot_be_written_leaves_no_model(out):
     good = out.with_suffix(".sarif")
     run("export", EXAMPLE, "-o", out, "--report", out.parent / "absent/r.html", "--report", good, status=1)

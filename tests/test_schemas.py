@@ -2,14 +2,12 @@
 
 import importlib
 import re
-import subprocess
-import sys
 from collections import defaultdict
 
 import pytest
 import torch
 
-from helpers import ROOT, check, operators, run, save
+from helpers import check, operators, run, save
 from yardstick.suites.programs import case
 
 # Python's own functions, PyTorch's control flow and our building blocks, none of which has a schema in PyTorch.
@@ -90,9 +88,3 @@ def test_forms_that_write_follow_from_the_functional_one(tmp_path, out):
 def test_an_unknown_aten_operator_suggests_decomposing(tmp_path, out):
     program = save(case(lambda x: torch.linalg.eigvals(x).abs(), torch.randn(3, 3)), tmp_path / "unknown")
     assert "run_decompositions()" in run("export", program, "-o", out, status=1).stderr
-
-
-def test_the_table_of_operators_is_current():
-    script = [sys.executable, ROOT / "scripts/operator_table.py", "--print"]
-    page = subprocess.run(script, capture_output=True, text=True, check=True).stdout
-    assert page == (ROOT / "docs/reference/operators.md").read_text(), "run scripts/operator_table.py"

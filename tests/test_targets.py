@@ -3,7 +3,6 @@
 import json
 import re
 import runpy
-import shlex
 
 import onnx
 import pytest
@@ -128,19 +127,3 @@ def test_inspect_describes_a_model_that_converts_nowhere():
     assert "Converts at no opset." in text
     assert re.search(r"^x +f32\[x_dim0, 2, 4, 4\]", text, re.MULTILINE)
     run("inspect", sample("conv_bn").with_suffix(".npz"), status=1)
-
-
-def test_the_tutorial(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/guide/deploying.md").read_text()
-    for language, text in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
-        if language == "python":
-            exec(text, {"__name__": "tutorial"})
-        elif language == "yaml":
-            (tmp_path / text.splitlines()[0].removeprefix("# ")).write_text(text)
-        elif language == "sh":
-            run(*shlex.split(text.replace("\\\n", ""))[1:])
-    model = onnx.load("features.onnx")
-    assert (model.opset_import[0].version, model.ir_version) == (11, 6)
-    assert [size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim] == [1, 3, 224, 224]
-    assert not {"HardSigmoid", "Gemm"} & set(op_types(model))

@@ -1,13 +1,13 @@
 """Packs from elsewhere: the tutorials' commands, other compilers, an older interface, and faults."""
 
 import os
-import re
 import shutil
 import subprocess
 
 import onnx
 import pytest
 
+import manual
 from helpers import ROOT, check, op_types, pack, run, sample
 
 EXAMPLES = ROOT / "custom_ops_examples"
@@ -25,19 +25,14 @@ EXAMPLES = ROOT / "custom_ops_examples"
 )
 def test_tutorial(example, operators, says, installation, tmp_path):
     folder = shutil.copytree(EXAMPLES / example, tmp_path / example, ignore=shutil.ignore_patterns("build"))
-    tutorial = (folder / "README.md").read_text()
+    page = folder / "README.md"
     sources = "".join(path.read_text() for path in folder.glob("*.cpp"))
-    for line in "".join(re.findall(r"```cpp\n(.*?)```", tutorial, re.DOTALL)).splitlines():
+    for line in "".join(block.text for block in manual.blocks(page) if block.language == "cpp").splitlines():
         assert line in sources
 
-    environment = os.environ | {"PATH": f"{installation / 'bin'}:{os.environ['PATH']}", "CMAKE_GENERATOR": "Ninja"}
-    said = ""
-    for command in "".join(re.findall(r"```sh\n(.*?)```", tutorial, re.DOTALL)).splitlines():
-        done = subprocess.run(
-            ["bash", "-c", command], cwd=folder, env=environment, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
-        said += done.stdout + done.stderr
+    variables = {"PATH": f"{installation / 'bin'}:{os.environ['PATH']}", "CMAKE_GENERATOR": "Ninja"}
+    [(_, said)] = manual.follow_each({page: folder}, variables)
+    assert not isinstance(said, Exception), said
     assert says in said
     assert sorted(op for file in folder.glob("model.onnx") for op in op_types(onnx.load(file))) == operators
 

@@ -1,4 +1,4 @@
-// What a file may ask of the reader. docs/reference/limits.md lists these.
+// What a file may ask of the reader. docs/reference/files.md lists these.
 #pragma once
 
 #include <cstdint>

@@ -138,7 +138,7 @@ def cut_at_a_norm() -> None:
 
 
 def labels_beside_the_data() -> None:
-    """docs/verification.md: an array with any other name gets a warning."""
+    """docs/reference/verification.md: an array with any other name gets a warning."""
     save(torch.relu, X)
     np.savez("data.npz", in0=X.numpy(), out0=X.relu().numpy(), labels=np.array(["cat", "dog"]))
     need(warned(succeeded(export("--verify-data=data.npz")).said, "labels"), "no warning names the array")
