@@ -17,7 +17,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from helpers import JOBS, ROOT
+from helpers import JOBS, OPWEAVE, ROOT
 from yardstick import isolate
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -125,11 +125,17 @@ def follow_each(folders, variables, allowed=frozenset(), jobs=JOBS):
     return isolate.each(lambda page: follow(page, folders[page], variables, allowed), folders, jobs)
 
 
-def prepare(pages, scratch, executable):
-    """A new folder for each page, and the variables that put the Python package's command on the PATH."""
+def prepare(pages, scratch, installation):
+    """A new folder for each page, and the variables that put the Python package's command on the PATH.
+
+    That command runs the build, which has every plugin, but sends compilers to the installation for the headers.
+    """
     command = scratch / "bin/opweave"
     command.parent.mkdir()
-    command.write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}/python" exec "{sys.executable}" -m opweave "$@"\n')
+    command.write_text(
+        f'#!/bin/sh\n[ "$1" = --prefix ] && exec "{installation}/bin/opweave" --prefix\n'
+        f'exec "{sys.executable}" -m opweave "$@"\n'
+    )
     command.chmod(0o755)
     folders = {page: scratch / f"page_{number}" for number, page in enumerate(pages)}
     for folder in folders.values():
@@ -139,7 +145,7 @@ def prepare(pages, scratch, executable):
     return folders, {
         "PATH": path,
         "PYTHONPATH": str(ROOT / "python"),
-        "OPWEAVE": str(executable),
+        "OPWEAVE": str(OPWEAVE),
         "CMAKE_GENERATOR": "Ninja",
     }
 

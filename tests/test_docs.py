@@ -27,7 +27,7 @@ def anchors(page):
 
 def test_the_examples_run(installation, tmp_path):
     pages = [page for page in manual.PAGES if any(block.is_used for block in manual.blocks(page))]
-    folders, variables = manual.prepare(pages, tmp_path, installation / "bin/opweave")
+    folders, variables = manual.prepare(pages, tmp_path, installation)
     warm_up()
     failures = [str(result) for _, result in manual.follow_each(folders, variables) if isinstance(result, Exception)]
     assert not failures, "\n".join(failures)
