@@ -111,6 +111,17 @@ def test_a_mixed_network_is_right_in_each_kind_of_session(flags, tmp_path):
         assert error_of(tmp_path / "m.onnx", module, torch.randn(3, 3, 12, 12), option=option) < 0.06
 
 
+@pytest.mark.parametrize("mode", ["static-int8", "dynamic-int8"])
+def test_layers_that_share_a_weight_are_right_in_each_kind_of_session(mode, tmp_path):
+    torch.manual_seed(0)
+    convolution, linear = nn.Conv1d(8, 8, 3, padding=1), nn.Linear(20, 20)
+    module = nn.Sequential(convolution, nn.ReLU(), convolution, linear, nn.Tanh(), linear)
+    model, _ = static(module, tmp_path, torch.randn(40, 8, 20), f"--quantize={mode}")
+    assert [array.shape for array in weights(model).values()].count((20, 20)) == 1
+    for option in (None, *SESSION_OPTIONS):
+        assert error_of(tmp_path / "m.onnx", module, torch.randn(3, 8, 20), option=option) < 0.03
+
+
 def test_a_tied_embedding_is_stored_once(tmp_path):
     torch.manual_seed(0)
     module = LanguageModel()

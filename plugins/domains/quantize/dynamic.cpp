@@ -5,12 +5,12 @@ namespace opweave::quantize {
 namespace {
 
 /// In the form that runtimes fuse into one kernel.
-Value integer_product(Context& cx, Value x, Value levels, Value scales) {
+Value integer_product(Context& cx, Value x, Value levels, Value scales, Value zero_points = {}) {
   const Args input = cx.ops("DynamicQuantizeLinear", 3, {cx.cast(x, f32)});
   const Value rounded = cx.assume_shape(input[0].as<Value>(), x.shape());
   Sizes shape = x.shape();
   shape.back() = levels.size(1);
-  const Value sums = cx.assume_shape(cx.op("MatMulInteger", {rounded, levels, input[2]}), shape);
+  const Value sums = cx.assume_shape(cx.op("MatMulInteger", {rounded, levels, input[2], zero_points}), shape);
   return cx.cast(cx.cast(sums, f32) * (input[1].as<Value>() * scales), x.dtype());
 }
 
@@ -38,11 +38,12 @@ void quantize_dynamically(Context& cx, WholeGraph& graph) {
     const auto entries = [&] {
       return at_node.cast(looked_up(at_node, stored, node.inputs[1]), node.outputs[0].dtype());
     };
-    return job.loss.of_layer(
-        at_node, *layer, node,
-        layer->kind == Kind::linear
-            ? finish_linear(node, integer_product(at_node, node.inputs[0], stored.levels, stored.scales))
-            : Job::if_possible(at_node, *layer, entries));
+    const auto product = [&] {
+      const Value zero_points = stored.format.is_unsigned ? zero_points_of(at_node, stored) : Value();
+      return finish_linear(node, integer_product(at_node, node.inputs[0], stored.levels, stored.scales, zero_points));
+    };
+    const Value result = layer->kind == Kind::linear ? product() : Job::if_possible(at_node, *layer, entries);
+    return job.loss.of_layer(at_node, *layer, node, result);
   });
 }
 

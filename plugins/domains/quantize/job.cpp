@@ -5,10 +5,9 @@ namespace opweave::quantize {
 Job::Job(Context& cx, WholeGraph& graph, const std::function<bool(const Layer&)>& wanted)
     : cx(cx), graph(graph), layers(cx, graph, wanted), store(cx), loss(cx, graph) {
   if (!layers.all().empty()) return;
-  decline(
-      "the model has no layer that " + cx.option("mode").as<std::string>() +
-      " can quantize. It needs a linear layer, an embedding or a convolution whose weight is a constant float, and is "
-      "not excluded");
+  decline("the model has no layer that " + cx.option("mode").as<std::string>() +
+          " can quantize. Each mode takes linear layers and embeddings, and all but dynamic-int8 take convolutions. "
+          "Their weights must be constant floats, which quantize.exclude does not name");
 }
 
 void Job::run(const std::function<Value(Context&, const OnnxNode&)>& replace) {
@@ -27,6 +26,11 @@ void Job::run(const std::function<Value(Context&, const OnnxNode&)>& replace) {
 Format Job::integer_format(const Weight& weight) const {
   const Layer* layer = main_layer_of(weight);
   if (layer == nullptr || !cx.about(OPW_ABOUT_WORKAROUND, "int8-overflow").is(1)) return {};
+  // onnxruntime may turn a layer's weight into uint8 as it loads the model, and fails if a second layer has it too.
+  const auto multiplies = [](const Layer* each) { return each->kind != Layer::Kind::embedding; };
+  const auto trial = [&] { cx.op("DequantizeLinear", {trial_operand(cx, u8, {64, 64}), trial_operand(cx, f32, {})}); };
+  if (std::ranges::count_if(weight.layers, multiplies) > 1 && objection_to(cx, trial).empty())
+    return {.is_unsigned = true};
   return {.pair_distance = layer->kind == Layer::Kind::convolution ? weight.columns / weight.shape[1] : 1};
 }
 

@@ -158,9 +158,9 @@ void Matrix::read_levels(std::int64_t offset, std::span<std::byte> out) {
   const std::int64_t width = row_bytes();
   std::vector<std::byte> bytes(static_cast<std::size_t>(width));
   quantize_rows(offset / width, rounded_up(offset + std::ssize(out), width) / width, [&](const Row& row) {
-    if (format_.packed) pack(row.levels, format_.bits, bytes);
-    copy_overlap(format_.packed ? bytes : std::as_bytes(row.levels).first(bytes.size()), row.number * width, offset,
-                 out);
+    if (format_.is_unsigned) pack(row.levels, format_.bits, bytes);
+    copy_overlap(format_.is_unsigned ? bytes : std::as_bytes(row.levels).first(bytes.size()), row.number * width,
+                 offset, out);
   });
 }
 

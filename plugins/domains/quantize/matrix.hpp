@@ -13,8 +13,10 @@ struct Format {
   int bits = 8;
   /// How many neighbours in a row share a scale. 0 for all of them.
   std::int64_t block = 0;
-  /// Unsigned, with rows padded to whole blocks and two 4-bit levels in a byte. Otherwise each is a signed byte.
+  /// Rows are padded to whole blocks, and two 4-bit levels share a byte. Otherwise each level has one.
   bool packed = false;
+  /// Stores each level plus 128, or plus 8 in 4 bits. A packed format always does.
+  bool is_unsigned = packed;
   /// If it is not 0, no two levels that a kernel multiplies side by side add up to more than 128. In a row they are
   /// this far apart: 1 in a linear layer, and the kernel's size in a convolution, which runs with its channels last.
   std::int64_t pair_distance = 0;

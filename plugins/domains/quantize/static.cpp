@@ -182,9 +182,7 @@ class Static {
     }
     const Stored& levels = stored(weight, layer.swaps_axes);
     // Each layer has zero points of its own, since onnxruntime may change them in place.
-    const Value zero_points =
-        lazy_constant(cx, weight.name + "_zero_point", i8, levels.scales.rank() > 0 ? Ints{weight.rows} : Ints{},
-                      [](std::int64_t, std::span<std::byte> out) { std::ranges::fill(out, std::byte{}); });
+    const Value zero_points = zero_points_of(cx, levels);
     Values inputs = node.inputs;
     inputs[0] = rounded_input(cx, node, 0);
     inputs[1] = dequantized(cx, levels, zero_points);

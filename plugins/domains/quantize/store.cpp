@@ -48,7 +48,7 @@ const Stored& Store::of(const Weight& weight, Format format, bool swaps_axes, co
   const Ints plain = weight.shape.front() == weight.rows ? weight.shape : Ints{weight.rows, weight.columns};
   const DType level = format.bits == 4 ? i4 : i8;
   stored.levels =
-      constant_of(cx_, weight.name, format.packed ? u8 : level, format.packed ? in_blocks : plain, swaps_axes,
+      constant_of(cx_, weight.name, format.is_unsigned ? u8 : level, format.packed ? in_blocks : plain, swaps_axes,
                   [matrix](std::int64_t offset, std::span<std::byte> out) { matrix->read_levels(offset, out); });
   if (stored.known_scales.size() == 1) {
     stored.scales = cx_.constant(f32, {}, stored.known_scales.data());
@@ -75,6 +75,13 @@ void Store::add_metrics(WholeGraph& graph, const std::set<const Weight*>& weight
   }
 }
 
+Value zero_points_of(Context& cx, const Stored& stored) {
+  const std::byte zero{static_cast<std::uint8_t>(stored.format.is_unsigned ? 128 : 0)};
+  return lazy_constant(cx, stored.weight->name + "_zero_point", stored.levels.dtype(),
+                       stored.scales.rank() > 0 ? Ints{stored.weight->rows} : Ints{},
+                       [zero](std::int64_t, std::span<std::byte> out) { std::ranges::fill(out, zero); });
+}
+
 Value dequantized(Context& cx, const Stored& stored, Value zero_points) {
   const std::int64_t row_axis = stored.swaps_axes ? 1 : 0;
   Attributes attributes;
@@ -97,7 +104,8 @@ Value looked_up(Context& cx, const Stored& table, Value indices) {
     shape.back() = width;
     return weave::take(cx, weave::reshape(cx, part, shape), 0, indices);
   };
-  const Value levels = cx.cast(entries(table.levels, weight.columns), f32);
+  Value levels = cx.cast(entries(table.levels, weight.columns), f32);
+  if (table.format.is_unsigned) levels = levels - 128;
   if (table.scales.rank() == 0) return levels * table.scales;
   const Value scales = entries(table.scales, table.matrix->blocks());
   if (table.matrix->blocks() == 1) return levels * scales;

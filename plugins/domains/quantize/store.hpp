@@ -13,7 +13,7 @@ struct Stored {
   const Weight* weight;
   Format format;
   bool swaps_axes;
-  /// Packed, [rows, blocks, bytes]. Otherwise int8 or int4 in the weight's shape, perhaps with two axes swapped.
+  /// Packed, [rows, blocks, bytes]. Otherwise in the weight's shape, perhaps with two axes swapped.
   Value levels;
   /// [rows, blocks], swapped likewise; [rows] for a format without blocks; of rank 0 if all rows share one.
   Value scales;
@@ -40,6 +40,9 @@ class Store {
   std::deque<Stored> stored_;
   std::map<std::tuple<const Weight*, Format, bool>, const Stored*> index_;
 };
+
+/// A new constant on each call, with a zero point for each of the scales. For 8 bits without blocks.
+Value zero_points_of(Context& cx, const Stored& stored);
 
 /// DequantizeLinear, in the shape of the weight, with its axes swapped as they are stored. Not for a packed one.
 Value dequantized(Context& cx, const Stored& stored, Value zero_points = {});

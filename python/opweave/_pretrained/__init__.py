@@ -13,7 +13,7 @@ from typing import Any
 
 from .._calibration import calibration_on_disk
 from .._report import Comparison, ExportError, Report, failure
-from . import layouts, programs
+from . import calibration, layouts, programs
 from .checkpoint import Checkpoint, open_checkpoint
 from .conversion import convert
 from .folder import replacing
@@ -90,6 +90,10 @@ def _export(
         for program in found.programs:
             say(f"writing {files[program.name].relative_to(new)}")
             own = _for_part(options, program.name, found)
+            if own.get("calibration") and program.first_states:
+                first = found.programs[0]
+                encoder = None if first is program else (first, files[first.name])
+                own["calibration"] = calibration.for_decoder(program, own, encoder, scratch / "calibration")
             reports.append(convert(program, checkpoint, wish, own, scratch, files[program.name]))
         layouts.add_files(checkpoint, wish, found, new, precision)
         report = _joined(reports)

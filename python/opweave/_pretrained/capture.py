@@ -68,7 +68,12 @@ def _saved(part: parts.Part, model: Any, wish: Wish, folder: Path) -> Program:
     ports, examples, fixed = inputs.with_shapes(part.inputs, wish.shapes)
     described = outline.Outline(model, ports, part.call, examples, fixed, _is_harmless)
     outputs = outline.save(described, folder / f"{part.name}.pt2", REPEATS)
-    return Program(part.name, [port.name for port in ports], outputs, part.cache, part.warnings)
+    states = {
+        port.name: [size if isinstance(size, int) else 0 for size in port.shape[1:]]
+        for port in part.inputs
+        if port.is_state
+    }
+    return Program(part.name, [port.name for port in ports], outputs, part.cache, part.warnings, states)
 
 
 def capture(checkpoint: Checkpoint, wish: Wish, folder: Path) -> Programs:

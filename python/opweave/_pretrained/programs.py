@@ -41,6 +41,8 @@ class Program:
     outputs: list[str]
     cache: dict[str, Any]
     warnings: list[str]
+    first_states: dict[str, list[int]]
+    """The shape of each input of the cache before the first token, without its batch."""
 
 
 @dataclass
