@@ -1,6 +1,7 @@
 // Asks the packs' patterns about each node. Lowering uses a match if a rule takes it.
 #include <algorithm>
 
+#include "core/dispatch/source_calls.hpp"
 #include "core/plugins/context.hpp"
 #include "exporter/passes/common/passes.hpp"
 #include "support/text.hpp"
@@ -12,17 +13,6 @@ struct Producer {
   const SourceNode* node = nullptr;
   std::size_t result = 0;
 };
-
-/// The node's arguments in its schema's order, if it has a schema that they fit.
-std::optional<std::vector<Datum>> ordered_arguments(const SourceNode& node, const Registry& registry, Arena& arena) {
-  const Record* record = registry.declared(node.op);
-  if (record == nullptr) return std::nullopt;
-  try {
-    return bind_arguments(registry.schema(*record), node.arguments, arena);
-  } catch (const Decline&) {
-    return std::nullopt;
-  }
-}
 
 class Matching final : public opw_context {
  public:
@@ -37,12 +27,8 @@ class Matching final : public opw_context {
     if (question == OPW_ABOUT_ELEMENTS)
       return source(subject).data ? small_elements(*source(subject).data, arena) : Datum{};
     const Producer& producer = producers_[id_of(subject)];
-    // Under an adapter a node means something other than its operator says.
-    if (question != OPW_ABOUT_PRODUCER || producer.node == nullptr || producer.node->adapter) return {};
-    const auto arguments = ordered_arguments(*producer.node, registry_, arena);
-    if (!arguments) return {};
-    return arena.container(OPW_TUPLE, std::array{arena.text(producer.node->op), arena.list(*arguments),
-                                                 int_datum(static_cast<std::int64_t>(producer.result))});
+    if (question != OPW_ABOUT_PRODUCER || producer.node == nullptr) return {};
+    return describe_producer(*producer.node, producer.result, registry_, arena);
   }
 
   RecordedType type_of(const Datum& value) override {
@@ -111,7 +97,7 @@ bool match_patterns(Program& program, PassContext& pass) {
       if (node.adapter || record == nullptr ||
           std::ranges::count(record->entries, OPW_ENTRY_PATTERN, &Entry::kind) == 0)
         continue;
-      const auto arguments = ordered_arguments(node, registry, *program.arena);
+      const auto arguments = ordered_arguments(registry.schema(*record), node, *program.arena);
       for (const Entry* pattern : record->entries) {
         if (!arguments || pattern->kind != OPW_ENTRY_PATTERN) continue;
         try {

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "core/dispatch/host_operators.hpp"
+#include "core/dispatch/source_calls.hpp"
 #include "core/plugins/context.hpp"
 #include "exporter/passes/common/passes.hpp"
-#include "exporter/passes/torch/functionalize/abstract_value.hpp"
 #include "exporter/passes/torch/functionalize/aliases.hpp"
 #include "exporter/passes/torch/functionalize/control.hpp"
+#include "exporter/passes/torch/functionalize/functional_variant.hpp"
+#include "exporter/passes/torch/functionalize/state_types.hpp"
 #include "exporter/passes/torch/functionalize/type_inference.hpp"
 #include "ir/torch/format.hpp"
 #include "support/cancellation.hpp"
@@ -15,15 +17,6 @@
 
 namespace opweave::impl {
 namespace {
-
-/// The functional form of a node that writes.
-struct FunctionalVariant {
-  Call call;
-  const Record* record = nullptr;  ///< null if no pack declares it
-  std::vector<Datum> written;
-  Data typed_like_written;    ///< names of parameters
-  bool writes_lists = false;  ///< their items change, and no tensor
-};
 
 /// The elements of its storage that a weight can reach, as a closed range.
 std::pair<std::int64_t, std::int64_t> reach_of(const SourceValue& weight) {
@@ -191,7 +184,7 @@ class Functionalizer {
       const Record* record = registry_.declared(node.op);
       const bool exact = record != nullptr && record->name == node.op;
       if (inline_block(node, record, adapter)) return;
-      if (const std::optional<FunctionalVariant> variant = functional_variant_of(node, exact ? record : nullptr)) {
+      if (const auto variant = functional_variant_of(node, exact ? record : nullptr, program_, registry_, aliases_)) {
         rewrite(node, *variant, adapter);
       } else if (record != nullptr && registry_.entry(record, OPW_ENTRY_TWIN) == nullptr &&
                  registry_.schema(*record).writes()) {
@@ -222,18 +215,12 @@ class Functionalizer {
     });
   }
 
-  /// The arguments in the schema's order, or none if they do not fit: lowering then says so.
   std::optional<std::vector<Datum>> bound(const Call& call, const Record& record) {
-    try {
-      return bind_arguments(registry_.schema(record), call.arguments, arena_);
-    } catch (const Decline&) {
-      return std::nullopt;
-    }
+    return ordered_arguments(registry_.schema(record), call, arena_);
   }
 
   std::optional<Datum> ask(const SourceNode& node, const Entry& trait, Data arguments) {
-    opw_context cx(program_, &node);
-    return consult(cx, trait, arguments);
+    return ask_trait(program_, node, trait, arguments);
   }
 
   /// See OPW_ENTRY_INLINE.
@@ -272,77 +259,6 @@ class Functionalizer {
     }
     block = {};
     return true;
-  }
-
-  /// Asks the operator's own trait or, if it is not declared, that of its namespace.
-  std::optional<FunctionalVariant> functional_variant_of(const SourceNode& node, const Record* record) {
-    const Entry* trait =
-        record != nullptr ? registry_.entry(record, OPW_ENTRY_TWIN) : registry_.namespace_variants(node.op);
-    if (trait == nullptr) return std::nullopt;
-    const auto arguments = record != nullptr ? bound(node, *record) : std::vector<Datum>{};
-    if (!arguments) return std::nullopt;
-    const std::optional<Datum> answer = ask(node, *trait, *arguments);
-    if (!answer && record != nullptr) throw UnclearWrite("it may write to an argument, and its pack cannot tell");
-    const Data parts = items_of(answer.value_or(Datum{}));
-    if (parts.size() < 2 || items_of(parts[1]).empty()) return std::nullopt;
-
-    FunctionalVariant variant{{text_of(parts[0]), node.arguments}};
-    if (parts.size() > 2) variant.typed_like_written = items_of(parts[2]);
-    std::vector<std::string_view> names;
-    for (const Datum& name : items_of(parts[1])) {
-      names.push_back(text_of(name));
-      const auto index = record != nullptr ? registry_.schema(*record).index_of(names.back()) : std::nullopt;
-      const auto given = std::ranges::find(node.arguments, names.back(), &Argument::name);
-      if (!index && given == node.arguments.end())
-        throw blame(*trait, cat(node.op, " has no argument '", names.back(), "'"));
-      const Datum& target = index ? (*arguments)[*index] : given->value;
-      const Parameter* parameter = index ? &registry_.schema(*record).parameters[*index] : nullptr;
-      variant.writes_lists = parameter != nullptr && (parameter->kind == Parameter::Kind::any || parameter->list) &&
-                             parameter->type.ends_with("!)");
-      if (variant.writes_lists && target.kind != OPW_SOURCE)
-        throw UnclearWrite("it changes a list that is an input or an attribute of the module");
-      variant.written.push_back(variant.writes_lists ? target : aliases_.known(target, true));
-    }
-    choose_overload(variant, names);
-    return variant;
-  }
-
-  /// The named overload if the arguments fit it, or else another. A written argument that it lacks only receives.
-  void choose_overload(FunctionalVariant& variant, const std::vector<std::string_view>& written) {
-    const auto takes = [&](const Record* record) {
-      if (record == nullptr) return false;
-      const Schema& schema = registry_.schema(*record);
-      Call call{record->name, variant.call.arguments};
-      // The two forms may call the tensor that they work on by different names. A view may be of another argument.
-      if (!call.arguments.empty() && call.arguments.front().name == written.front() && !schema.parameters.empty() &&
-          schema.parameters.front().kind == Parameter::Kind::tensor &&
-          !(schema.is_view() &&
-            std::ranges::count(call.arguments, schema.parameters.front().name, &Argument::name) > 0)) {
-        call.arguments.front().name = schema.parameters.front().name;
-      }
-      std::erase_if(call.arguments, [&](const Argument& argument) {
-        return !schema.index_of(argument.name) && std::ranges::find(written, argument.name) != written.end();
-      });
-      if (schema.writes() || schema.results.size() < written.size() || !fits_by_type(call, *record)) return false;
-      variant.call = std::move(call);
-      variant.record = record;
-      return true;
-    };
-    if (!takes(registry_.declared(variant.call.op)))
-      std::ignore = std::ranges::any_of(registry_.overloads(without_overload(variant.call.op)), takes);
-  }
-
-  /// Binding lets a source value stand for anything; among overloads, tensors and numbers must be told apart.
-  bool fits_by_type(const Call& call, const Record& record) {
-    const auto arguments = bound(call, record);
-    const std::vector<Parameter>& parameters = registry_.schema(record).parameters;
-    for (std::size_t i = 0; arguments && i < parameters.size(); ++i) {
-      const Datum& argument = (*arguments)[i];
-      const bool is_tensor = argument.kind == OPW_SOURCE && program_.values[id_of(argument)].type.kind == OPW_TENSOR;
-      if (is_tensor && parameters[i].kind != Parameter::Kind::tensor && parameters[i].kind != Parameter::Kind::any)
-        return false;
-    }
-    return arguments.has_value();
   }
 
   RecordedType type_now(const Datum& name) {
@@ -642,53 +558,10 @@ class Functionalizer {
   std::set<SourceId> misrecorded_;
 };
 
-/// Makes room in a state's type for its next value, as for a history that grows. False if there was some already.
-bool widen_state(SourceValue& state, const RecordedType& next) {
-  RecordedType wider = common_type(state.type, next);
-  if (!wider.shape || !state.type.shape ||
-      (wider.shape == state.type.shape && wider.may_be_unfilled == state.type.may_be_unfilled)) {
-    return false;
-  }
-  if (wider.shape->size() != state.type.shape->size()) {
-    Shape shape;
-    for (const std::optional<Sym>& size : *wider.shape) shape.push_back(size.value_or(0).value());
-    if (is_complex(wider.dtype)) shape.push_back(2);
-    state.data = tensor_of_bytes(state.data->dtype(), shape, {});
-  }
-  wider.strides.reset();
-  state.type = std::move(wider);
-  return true;
-}
-
-/// Types each node as it goes. What that makes known is folded: numbers, lists, and the branches and loops that depend
-/// only on those.
-void infer_and_functionalize(Program& program, const Registry& registry, const Target& trial,
-                             std::vector<Problem>& problems) {
-  // Which weights are state shows only afterwards, and nothing may be folded from their saved elements.
-  Program original = program;
-  const std::size_t problems_before = problems.size();
-  std::set<SourceId> state;
-  for (bool complete = false; !complete;) {
-    program = original;
-    problems.resize(problems_before);
-    Inference inference(program, registry, trial, state);
-    Functionalizer(program, registry, problems, &inference).run();
-    complete = true;
-    for (const Update& update : program.updates) {
-      if (!program.values[update.target].data) continue;
-      // The first trial has folded the saved elements, so its next value may not be a typical one.
-      const bool changed = state.insert(update.target).second ||
-                           (update.value.kind == OPW_SOURCE &&
-                            widen_state(original.values[update.target], program.values[id_of(update.value)].type));
-      complete = complete && !changed;
-    }
-  }
-}
-
 }  // namespace
 
-void remove_writes(Program& program, const Registry& registry, std::vector<Problem>& problems) {
-  Functionalizer(program, registry, problems, nullptr).run();
+void remove_writes(Program& program, const Registry& registry, std::vector<Problem>& problems, Inference* inference) {
+  Functionalizer(program, registry, problems, inference).run();
 }
 
 bool functionalize(Program& program, PassContext& cx) {

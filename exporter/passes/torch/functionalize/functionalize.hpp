@@ -6,7 +6,10 @@
 
 namespace opweave::impl {
 
-/// For a program that records its types. Throws ExportError.
-void remove_writes(Program& program, const Registry& registry, std::vector<Problem>& problems);
+class Inference;
+
+/// `inference` is null for a program that records its types. Throws ExportError.
+void remove_writes(Program& program, const Registry& registry, std::vector<Problem>& problems,
+                   Inference* inference = nullptr);
 
 }  // namespace opweave::impl
