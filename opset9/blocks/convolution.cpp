@@ -21,21 +21,21 @@ Value spread(Context& cx, Value x, std::int64_t axis, SymInt stride) {
 // A plain convolution of the spread input with the mirrored kernel.
 Value conv_transpose_by_conv(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides, const Ints& padding,
                              const Ints& output_padding, const Sizes& dilations, SymInt groups) {
-  const Sliding sliding = sliding_of(weight, {1}, {0}, dilations);
+  const DynamicWindows windows = windows_of_weight(weight, {1}, {0}, dilations);
   Sizes before{0, 0};
   Sizes after{0, 0};
-  for (std::int64_t i = 0; i < sliding.axes(); ++i) {
+  for (std::int64_t i = 0; i < windows.axes(); ++i) {
     x = spread(cx, x, i + 2, strides[i]);
-    before.push_back(sliding.extent(i) - 1 - padding[i]);
+    before.push_back(windows.extent(i) - 1 - padding[i]);
     after.push_back(before.back() + output_padding[i] - (strides[i] - 1));
   }
   const SymInt inputs = weight.size(0) / groups;
-  const Sizes& kernel = sliding.kernel;
+  const Sizes& kernel = windows.kernel;
   Value mirrored = weave::flip(cx, weight, count_up(2, weight.rank()));
   mirrored = weave::reshape(cx, mirrored, {groups, inputs, weight.size(1), product(kernel)});
   mirrored =
       weave::reshape(cx, weave::move_axis(cx, mirrored, 1, 2), joined({groups * weight.size(1), inputs}, kernel));
-  return convolve(cx, weave::pad(cx, x, before, after), mirrored, bias, sliding, groups);
+  return convolve(cx, weave::pad(cx, x, before, after), mirrored, bias, windows, groups);
 }
 
 }  // namespace

@@ -5,17 +5,18 @@
 
 namespace opweave::common {
 
-/// Each member has one number for each spatial axis.
-struct Windows {
-  Ints kernel;
-  Ints strides;
-  Ints dilations;
-  Ints before;  ///< padding
-  Ints after;
+/// Each member has one `Size` for each spatial axis.
+template <class Size>
+struct BasicWindows {
+  std::vector<Size> kernel;
+  std::vector<Size> strides;
+  std::vector<Size> dilations;
+  std::vector<Size> before;  ///< padding
+  std::vector<Size> after;
 
   [[nodiscard]] std::int64_t axes() const { return std::ssize(kernel); }
   /// From a window's first element to its last.
-  [[nodiscard]] std::int64_t extent(std::int64_t i) const { return ((kernel[i] - 1) * dilations[i]) + 1; }
+  [[nodiscard]] Size extent(std::int64_t i) const { return ((kernel[i] - 1) * dilations[i]) + 1; }
   [[nodiscard]] SymInt count(std::int64_t i, SymInt length) const {
     return (length + (before[i] + after[i] - extent(i))) / strides[i] + 1;
   }
@@ -28,8 +29,17 @@ struct Windows {
   [[nodiscard]] Value positions(Context& cx, std::int64_t i, SymInt windows) const {
     return iota_column(cx, windows) * strides[i] + weave::iota(cx, kernel[i]) * dilations[i];
   }
-  [[nodiscard]] Ints pads() const { return joined(before, after); }
+  [[nodiscard]] std::vector<Size> pads() const { return joined(before, after); }
+  /// `x` with zeros for its padding.
+  [[nodiscard]] Value padded(Context& cx, Value x) const {
+    return weave::pad(cx, x, joined({0, 0}, Sizes(before.begin(), before.end())),
+                      joined({0, 0}, Sizes(after.begin(), after.end())));
+  }
 };
+
+using Windows = BasicWindows<std::int64_t>;
+/// Their geometry may follow a dynamic size.
+using DynamicWindows = BasicWindows<SymInt>;
 
 /// From PyTorch's arguments, in which no strides mean the kernel's sizes.
 inline Windows windows_of(std::int64_t axes, const Ints& kernel, const Ints& strides, const Ints& padding,
@@ -53,12 +63,16 @@ inline Value patches_at(Context& cx, Value x, const Values& positions) {
   return weave::permute(cx, x, order);
 }
 
-/// The same for every window, with zeros for padding.
-inline Value patches(Context& cx, Value x, const Windows& windows) {
+/// The same for the first `counts` windows, with zeros for padding.
+template <class Size>
+Value patches(Context& cx, Value x, const BasicWindows<Size>& windows, const Sizes& counts) {
   Values positions;
-  for (const SymInt& count : windows.counts(x))
-    positions.push_back(windows.positions(cx, std::ssize(positions), count));
-  return patches_at(cx, pad_spatial(cx, x, windows.before, windows.after), positions);
+  for (const SymInt& count : counts) positions.push_back(windows.positions(cx, std::ssize(positions), count));
+  return patches_at(cx, windows.padded(cx, x), positions);
+}
+
+inline Value patches(Context& cx, Value x, const Windows& windows) {
+  return patches(cx, x, windows, windows.counts(x));
 }
 
 /// Adds up overlapping windows along spatial axis `i`. They are [count, kernel] from `axis` on, and become `length`

@@ -10,48 +10,48 @@ namespace {
 using namespace common;
 using namespace convolution_formulas;
 
-Value conv_in_windows(Context& cx, Value x, Value weight, Bias bias, const Sliding& sliding, SymInt groups) {
-  const BatchAxis batch(x, sliding.axes());
+Value conv_in_windows(Context& cx, Value x, Value weight, Bias bias, const DynamicWindows& windows, SymInt groups) {
+  const BatchAxis batch(x, windows.axes());
   x = batch.add(x);
-  for (std::int64_t i = 0; i < sliding.axes(); ++i) {
-    cx.implies(sliding.strides[i], ">", 0);
-    cx.implies(sliding.before[i], ">=", 0);
+  for (std::int64_t i = 0; i < windows.axes(); ++i) {
+    cx.implies(windows.strides[i], ">", 0);
+    cx.implies(windows.before[i], ">=", 0);
   }
-  return batch.remove(convolve(cx, x, weight, bias, sliding, groups));
+  return batch.remove(convolve(cx, x, weight, bias, windows, groups));
 }
 
 Value conv(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides, const Sizes& padding,
            const Sizes& dilations, SymInt groups) {
-  return conv_in_windows(cx, x, weight, bias, sliding_of(weight, strides, padding, dilations), groups);
+  return conv_in_windows(cx, x, weight, bias, windows_of_weight(weight, strides, padding, dilations), groups);
 }
 
 Value conv_with_named_padding(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides,
                               std::string_view padding, const Sizes& dilations, SymInt groups) {
-  Sliding sliding = sliding_of(weight, strides, {0}, dilations);
-  for (std::int64_t i = 0; padding == "same" && i < sliding.axes(); ++i) {
-    sliding.before[i] = (sliding.extent(i) - 1) / 2;
-    sliding.after[i] = sliding.extent(i) - 1 - sliding.before[i];
+  DynamicWindows windows = windows_of_weight(weight, strides, {0}, dilations);
+  for (std::int64_t i = 0; padding == "same" && i < windows.axes(); ++i) {
+    windows.before[i] = (windows.extent(i) - 1) / 2;
+    windows.after[i] = windows.extent(i) - 1 - windows.before[i];
   }
-  return conv_in_windows(cx, x, weight, bias, sliding, groups);
+  return conv_in_windows(cx, x, weight, bias, windows, groups);
 }
 
 Value conv_transpose(Context& cx, Value x, Value weight, Bias bias, const Sizes& strides, const Sizes& padding,
                      const Sizes& output_padding, SymInt groups, const Sizes& dilations) {
   if (weight.dtype() != x.dtype()) decline("the input and the weight differ in dtype");
-  const Sliding sliding = sliding_of(weight, strides, padding, dilations);
-  const Sizes extra = per_axis(output_padding, sliding.axes());
-  const BatchAxis batch(x, sliding.axes());
+  const DynamicWindows windows = windows_of_weight(weight, strides, padding, dilations);
+  const Sizes extra = per_axis(output_padding, windows.axes());
+  const BatchAxis batch(x, windows.axes());
   const auto transposed = [&](Bias added, const Sizes& cut, const Sizes& more) {
     return cx.call("weave::conv_transpose",
-                   {batch.add(x), weight, added, sliding.strides, cut, more, sliding.dilations, groups});
+                   {batch.add(x), weight, added, windows.strides, cut, more, windows.dilations, groups});
   };
-  if (all_known(joined(sliding.before, extra))) return batch.remove(transposed(bias, sliding.before, extra));
+  if (all_known(joined(windows.before, extra))) return batch.remove(transposed(bias, windows.before, extra));
   // Padding only cuts the result, and output padding lengthens it.
   Sizes before{0, 0};
-  for (std::int64_t i = 0; i < sliding.axes(); ++i) {
+  for (std::int64_t i = 0; i < windows.axes(); ++i) {
     cx.implies(extra[i], ">=", 0);
-    cx.implies(extra[i], "<", max(sliding.strides[i], sliding.dilations[i]));
-    before.push_back(-sliding.before[i]);
+    cx.implies(extra[i], "<", max(windows.strides[i], windows.dilations[i]));
+    before.push_back(-windows.before[i]);
   }
   const Sizes none(extra.size(), 0);
   const Value whole = weave::pad(cx, transposed({}, none, none), Sizes(before.size(), 0), joined({0, 0}, extra));

@@ -88,7 +88,7 @@ Callback max_pool_rule(std::int64_t axes, bool returns_indices) {
 
 Value window_sums(Context& cx, Value x, const Windows& windows) {
   const Sizes counts = windows.counts(x);
-  x = pad_spatial(cx, x, windows.before, windows.after);
+  x = windows.padded(cx, x);
   for (std::int64_t i = 0; i < windows.axes(); ++i) {
     x = sum_over(cx, pick(cx, x, i + 2, windows.positions(cx, i, counts[i])), {i + 3});
   }
