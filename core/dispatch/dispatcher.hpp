@@ -27,6 +27,8 @@ class Dispatcher {
     std::function<RecordedType(SourceId value)> type_of;
     /// Only the walk over an ONNX graph has this: the nodes that read a value, with null for a graph's output.
     std::function<std::vector<const Node*>(const Value* value)> uses;
+    /// False in a trial that looks for types, where the nodes after the current one have none yet.
+    bool shows_dependents = true;
   };
 
   Dispatcher(const Program& program, const Registry& registry, const Target& target, Lowered& lowered, Walk walk);

@@ -1,6 +1,7 @@
 #include "core/dispatch/rule_context.hpp"
 
 #include "core/dispatch/operands.hpp"
+#include "core/dispatch/source_calls.hpp"
 #include "ir/builder/checks.hpp"
 #include "ir/torch/dependents.hpp"
 #include "support/text.hpp"
@@ -48,7 +49,12 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
       return bool_datum(value_of(builder_, subject)->is_constant());
     case OPW_ABOUT_PRODUCER:
     case OPW_ABOUT_USES:
-      if (question == OPW_ABOUT_USES && is_container(subject)) return dependents_of(program, subject, arena);
+      if (question == OPW_ABOUT_USES && is_container(subject))
+        return dispatcher_.walk.shows_dependents ? dependents_of(program, subject, arena) : arena.list({});
+      if (question == OPW_ABOUT_PRODUCER && subject.kind == OPW_SOURCE) {
+        const auto [producer, result] = producer_of(program, id_of(subject));
+        return producer != nullptr ? describe_producer(*producer, result, dispatcher_.registry, arena) : Datum{};
+      }
       return holds_value(subject) ? neighbours(question, *value_of(builder_, subject)) : Datum{};
     case OPW_ABOUT_MODULE_PATH:
       return node == nullptr && builder_.origin() != nullptr ? arena.text(builder_.origin()->module_path)

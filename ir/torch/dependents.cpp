@@ -58,4 +58,21 @@ Datum dependents_of(const Program& program, const Datum& values, Arena& arena) {
   return arena.list(found);
 }
 
+std::pair<const SourceNode*, std::size_t> producer_of(const Program& program, SourceId value) {
+  for (const Block& block : program.blocks) {
+    for (const SourceNode& node : block.nodes) {
+      std::size_t place = 0;
+      bool found = false;
+      for (const Datum& result : node.results) {
+        for_each_leaf(result, [&](const Datum& leaf) {
+          found = found || (leaf.kind == OPW_SOURCE && id_of(leaf) == value);
+          if (!found) ++place;
+        });
+      }
+      if (found) return {&node, place};
+    }
+  }
+  return {nullptr, 0};
+}
+
 }  // namespace opweave::impl

@@ -8,4 +8,7 @@ namespace opweave::impl {
 /// (operator, [all that it reads], [results]). The outputs of a block count as a node with an empty operator.
 Datum dependents_of(const Program& program, const Datum& values, Arena& arena);
 
+/// The node that computes a value, or null, and the value's place among its results, counted through their lists.
+std::pair<const SourceNode*, std::size_t> producer_of(const Program& program, SourceId value);
+
 }  // namespace opweave::impl

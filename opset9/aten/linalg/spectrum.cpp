@@ -1,6 +1,6 @@
 // Singular values and Hermitian eigenvalues with their vectors, and what follows from them.
 #include "opset9/formulas/jacobi.hpp"
-#include "plugins/common/dependents.hpp"
+#include "signs.hpp"
 
 namespace opweave::opset9::spectrum_rules {
 namespace {
@@ -9,37 +9,12 @@ using namespace jacobi;
 
 Value singular_values(Context& cx, const Arg& a) { return svd(cx, real_or_parts(cx, a), Vectors::none).values; }
 
-/// A vector's sign ends in an even function, or in a product with something else that has it.
-Verdict follow_signs(const Reader& reader) {
-  if (reader.op.empty()) return Verdict::fails;
-  const Arg& last = reader.arguments.back();
-  const bool even = is_one_of(reader.op, {"aten::abs", "aten::absolute", "aten::square", "aten::norm", "aten::var",
-                                          "aten::std", "aten::linalg_norm", "aten::linalg_vector_norm",
-                                          "aten::linalg_matrix_norm", "aten::linalg_svdvals"}) ||
-                    (reader.op == "aten::pow" && last.is_literal() && std::fmod(last.as<double>(), 2) == 0);
-  const bool product = is_one_of(reader.op, {"aten::mul",          "aten::div",
-                                             "aten::matmul",       "aten::mm",
-                                             "aten::bmm",          "aten::mv",
-                                             "aten::dot",          "aten::vdot",
-                                             "aten::inner",        "aten::outer",
-                                             "aten::einsum",       "aten::tensordot",
-                                             "aten::linear",       "aten::addmm",
-                                             "aten::baddbmm",      "aten::linalg_vecdot",
-                                             "aten::cdist",        "aten::linalg_multi_dot",
-                                             "aten::linalg_solve", "aten::where",
-                                             "aten::copysign"});
-  return even || ignores_elements(reader.op) || (product && reader.marked > 1) ? Verdict::ends : Verdict::passes_on;
-}
-
-/// Whether the program reads any of these results, which are vectors. Their signs are whatever LAPACK happens on.
-bool uses_vectors(Context& cx, std::initializer_list<std::size_t> results) {
-  if (!holds_for_readers(cx, results, follow_signs)) {
-    decline(
-        "an output depends on the signs of the vectors, which are arbitrary and cannot be matched; fix them first, as "
-        "in v * v[..., :1, :].sgn().conj()");
-  }
-  if (std::ranges::none_of(results, [&](std::size_t result) { return cx.uses_result(result); })) return false;
-  cx.warn("these vectors may have other signs than PyTorch's, and another basis where values repeat");
+/// Whether the program reads any of these results. Their signs are whatever LAPACK happens on.
+bool uses_vectors(Context& cx, const std::vector<signs::Vectors>& results) {
+  if (std::ranges::none_of(results, [&](const signs::Vectors& vectors) { return cx.uses_result(vectors.result); }))
+    return false;
+  signs::require_no_effect(cx, results);
+  cx.warn("where values repeat or singular values are 0, these vectors are not unique and may differ from PyTorch's");
   return true;
 }
 
@@ -49,7 +24,12 @@ Arg or_none(const Parts& z) { return z.re ? tensor_of(z) : Arg(); }
 Arg decompose(Context& cx, const Arg& a, bool full, bool with_vectors, bool as_rows) {
   if (!with_vectors && (cx.uses_result(0) || cx.uses_result(2))) decline("compute_uv=False leaves no vectors to read");
   const Vectors wanted = full ? Vectors::full : Vectors::reduced;
-  const auto [u, values, vh] = svd(cx, real_or_parts(cx, a), uses_vectors(cx, {0, 2}) ? wanted : Vectors::none);
+  const Parts matrix = real_or_parts(cx, a);
+  const SymInt rows = matrix.re.size(-2);
+  const SymInt columns = matrix.re.size(-1);
+  const bool used =
+      uses_vectors(cx, {{0, false, full ? rows - columns : 0, columns}, {2, as_rows, full ? columns - rows : 0, rows}});
+  const auto [u, values, vh] = svd(cx, matrix, used ? wanted : Vectors::none);
   return Arg::tuple({or_none(u), values, or_none(as_rows || !vh.re ? vh : adjoint(vh))});
 }
 
@@ -58,7 +38,7 @@ Decomposition eigen(Context& cx, const Arg& a, std::string_view triangle, bool w
 }
 
 Arg values_and_vectors(Context& cx, const Arg& a, std::string_view triangle) {
-  const Decomposition found = eigen(cx, a, triangle, uses_vectors(cx, {1}));
+  const Decomposition found = eigen(cx, a, triangle, uses_vectors(cx, {{.result = 1}}));
   return Arg::tuple({found.values, or_none(found.u)});
 }
 

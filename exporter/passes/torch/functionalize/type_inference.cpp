@@ -7,8 +7,9 @@ namespace opweave::impl {
 Inference::Inference(Program& program, const Registry& registry, const Target& target, const std::set<SourceId>& state)
     : program_(program),
       dispatcher_(program, registry, target, lowered_,
-                  {[](const Block&, Data) -> std::vector<Datum> { throw Decline("has a subgraph"); },
-                   [](SourceId) { return true; }}) {
+                  {.lower_block = [](const Block&, Data) -> std::vector<Datum> { throw Decline("has a subgraph"); },
+                   .is_live = [](SourceId) { return true; },
+                   .shows_dependents = false}) {
   lowered_.model.symbols = program.symbols;
   for (const ProgramInput& input : program.inputs) resolve(source_datum(input.value));
   for (const SourceId id : state) values_[id] = dispatcher_.sizes.placeholder(program.values[id].type).value();
