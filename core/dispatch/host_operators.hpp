@@ -23,5 +23,7 @@ inline constexpr std::string_view list_extend = "weave::list_extend";  ///< a li
 inline constexpr std::string_view list_add = "weave::list_add";        ///< two lists as one
 inline constexpr std::string_view move_batch = "weave::move_batch";    ///< puts the axis of a vmap's batch elsewhere
 inline constexpr std::string_view batched = "weave::batched";          ///< one node for each item of a batch
+/// A reader adds this one, and functionalize removes it: a call of an operator on copies of what that writes to.
+inline constexpr std::string_view on_copies = "weave::on_copies";
 
 }  // namespace opweave::impl::host_operators

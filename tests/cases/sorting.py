@@ -53,7 +53,12 @@ def histograms(x):
     return x.histc(5), x.histc(4, -1, 1)
 
 
+def runs_along_the_last_axis(x):
+    return x.unique_consecutive(True, True, -1), x[0].unique_consecutive(dim=-1)
+
+
 CASES = {
+    "runs_along_the_last_axis": lambda: case(runs_along_the_last_axis, randint(2, (2, 9)), randint(2, (2, 40))),
     "sort_with_nan": lambda: case(both_ways, awkward()),
     "sort_halves": lambda: case(both_ways, tensor([[6e-8, 0, NAN, 1.2e-7, 65504, INF, 6e-8]]).half()),
     "sort_huge_integers": lambda: case(

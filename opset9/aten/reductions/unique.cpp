@@ -1,4 +1,5 @@
 // Distinct elements and slices. ONNX's Unique is not used: it has no order for NaN, which PyTorch keeps every one of.
+#include "plugins/common/dependents.hpp"
 #include "plugins/common/loops.hpp"
 #include "plugins/common/reduction.hpp"
 
@@ -60,14 +61,21 @@ Distinct used(Context& cx, const Distinct& all) {
           cx.uses_result(2) ? std::get<2>(all) : Value()};
 }
 
-/// What follows such a result in the program was traced with its wrong shape.
-void require_recorded_rank(Context& cx, Value x) {
+/// For dim=-1 PyTorch records a false shape, which the reader leaves out. What reads the results was traced with it.
+void require_untouched_results(Context& cx, Value x) {
   const Arg results = cx.about(OPW_ABOUT_RESULTS);
-  if (results.is_none() || results[0].is_none()) return;
-  const auto shape = results[0].type().shape;
-  if (shape && std::ssize(*shape) != std::max<std::int64_t>(x.rank(), 1)) {
-    decline("PyTorch recorded a wrong rank for dim=-1; count the dimension from the front");
-  }
+  if (results.is_none()) return;
+  const auto is_recorded = [](const Arg& result) { return result.is_none() || result.type().shape; };
+  if (std::ranges::all_of(results.as<Args>(), is_recorded)) return;
+  const auto only_returns = [&](const Reader& reader) {
+    const bool counts = reader.op == "aten::sym_size" && reader.arguments.front().same_as(results[0]) &&
+                        reader.arguments.back().is(static_cast<double>(x.rank() - 1));
+    return reader.op.empty() || counts ? Verdict::ends : Verdict::fails;
+  };
+  const std::string remedy = "count the dimension from the front";
+  if (!holds_for_readers(cx, {0, 1, 2}, only_returns))
+    decline("PyTorch traced what follows with a wrong rank for dim=-1; " + remedy);
+  cx.warn("for dim=-1 PyTorch's capture gives Python code a wrong shape of the results; if yours reads it, " + remedy);
 }
 
 }  // namespace
@@ -89,7 +97,7 @@ void add_to(Pack& pack) {
             [](Context& cx, Value x, std::int64_t dim, bool, bool, bool) { return used(cx, merge_all(cx, x, dim)); });
   pack.op("aten::unique_consecutive(Tensor self, " + flags + ", int? dim=None" + results)
       .rule(since(9), [](Context& cx, Value x, bool inverse, bool counted, std::optional<std::int64_t> dim) {
-        if (dim == -1) require_recorded_rank(cx, x);
+        if (dim == -1) require_untouched_results(cx, x);
         return dim && x.rank() > 0 ? used(cx, merge_runs(cx, x, *dim))
                                    : of_elements(cx, merge_runs, x, inverse, counted);
       });

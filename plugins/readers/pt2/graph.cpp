@@ -163,12 +163,13 @@ void GraphReader::read_node(const Json& node) {
     operation.arguments.push_back({input["name"].text(), argument(input["arg"])});
   }
   first_defined_ = {};
-  operation.results = results(node, operation.op);
+  operation.results = results(node, operation);
   if (operation.name.empty()) operation.name = first_defined_;
   const NodeMetadata metadata(node);
   operation.metadata = metadata.entries();
   std::list<std::string> texts;
   if (copy_) move_into_copy(operation, texts);
+  if (operation.op == auto_functionalized_v1) operation.op = "weave::on_copies";
   if (operation.op == auto_functionalized) {
     add_unwrapped(shared_.reader, operation);
   } else {
@@ -176,8 +177,21 @@ void GraphReader::read_node(const Json& node) {
   }
 }
 
+/// For dim=-1, PyTorch records the shape of unique_consecutive with twice the input's rank.
+bool GraphReader::has_false_shapes(const Json& node, const Operation& operation) {
+  if (operation.op != "aten::unique_consecutive") return false;
+  const auto dim = std::ranges::find(operation.arguments, "dim", &Named::name);
+  const std::vector<Json> outputs = node["outputs"].items();
+  if (dim == operation.arguments.end() || !dim->value.is(-1) || outputs.empty()) return false;
+  const std::optional<Json> values = outputs.front().find("as_tensor");
+  const std::optional<Args> given = operation.arguments.front().value.type().shape;
+  return values && given && !given->empty() && tensor_type((*values)["name"].text()).shape->size() != given->size();
+}
+
 /// Versions differ in whether a higher-order operator's results form a list, so those are always flattened.
-Args GraphReader::results(const Json& node, std::string_view op) {
+Args GraphReader::results(const Json& node, const Operation& operation) {
+  const std::string_view op = operation.op;
+  const bool without_shapes = has_false_shapes(node, operation);
   Args results;
   for (const Json& output : node["outputs"].items()) {
     if (op == "higher_order::with_effects" && results.empty()) {  // a token
@@ -190,6 +204,11 @@ Args GraphReader::results(const Json& node, std::string_view op) {
       Type type = tensor_type(name);
       type.dtype = i64;
       results.push_back(new_value(name, type));
+      continue;
+    }
+    if (const auto tensor = without_shapes ? output.find("as_tensor") : std::nullopt) {
+      const std::string_view name = (*tensor)["name"].text();
+      results.push_back(new_value(name, {OPW_TENSOR, tensor_type(name).dtype}));
       continue;
     }
     const Arg result = define(output);

@@ -58,7 +58,8 @@ class GraphReader {
   void bind_all(const Json& names, const Args& values);
   void move_into_copy(Operation& operation, std::list<std::string>& texts) const;
 
-  Args results(const Json& node, std::string_view op);
+  bool has_false_shapes(const Json& node, const Operation& operation);
+  Args results(const Json& node, const Operation& operation);
   Arg tagged(std::string_view tag, const Json& content);
   Arg element(std::string_view tag, const Json& content);
   Arg block(const Json& graph);

@@ -1,6 +1,7 @@
 #include "exporter/passes/torch/functionalize/functionalize.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/dispatch/host_operators.hpp"
 #include "core/dispatch/source_calls.hpp"
@@ -181,6 +182,7 @@ class Functionalizer {
     aliases_.set_cause(&written);
     try {
       for (Argument& argument : node.arguments) argument.value = aliases_.known(argument.value, false);
+      if (node.op == host_operators::on_copies) unwrap_call_on_copies(node);
       const Record* record = registry_.declared(node.op);
       const bool exact = record != nullptr && record->name == node.op;
       if (inline_block(node, record, adapter)) return;
@@ -202,6 +204,38 @@ class Functionalizer {
                            .location = node.location(),
                            .next_steps = {std::string(remedy)}});
     }
+  }
+
+  /// The wrapper's arguments are the operator's name and then its own, by name. Its results are the operator's, and
+  /// then the copies, with the items of lists in their place. Only the schema says which arguments those stand for.
+  void unwrap_call_on_copies(SourceNode& node) {
+    if (node.arguments.empty() || node.arguments.front().value.kind != OPW_STRING)
+      throw UnclearWrite("it names no operator");
+    node.op = text_of(node.arguments.front().value);
+    node.arguments.erase(node.arguments.begin());
+    const Record* record = registry_.declared(node.op);
+    if (record == nullptr) return;
+    for (const Parameter& parameter : std::views::reverse(registry_.schema(*record).parameters)) {
+      if (parameter.alias != Parameter::Alias::written) continue;
+      const auto argument = std::ranges::find(node.arguments, parameter.name, &Argument::name);
+      std::size_t count = 0;
+      if (argument != node.arguments.end()) for_each_leaf(argument->value, [&](const Datum&) { ++count; });
+      if (argument == node.arguments.end() || count > node.results.size())
+        throw UnclearWrite(cat("the file has no result for '", parameter.name, "', to which its pack says it writes"));
+      const std::size_t first = node.results.size() - count;
+      std::size_t next = first;
+      argument->value = arena_.map(argument->value, [&](const Datum& leaf) {
+        const Datum& result = node.results[next++];
+        if (leaf.kind != OPW_SOURCE) return leaf;
+        const SourceId copy = result.kind == OPW_SOURCE ? id_of(result) : aliases_.new_name();
+        aliases_.define(copy, aliases_.read(leaf));
+        return source_datum(copy);
+      });
+      node.results.resize(first);
+    }
+    const std::size_t own = registry_.schema(*record).results.size();
+    if (own == 0 && node.results.size() == 1 && node.results.front().kind == OPW_NONE) node.results.clear();
+    if (node.results.size() != own) throw UnclearWrite("the file and its pack differ on which arguments it writes to");
   }
 
   /// Of an overload that no pack declares, by what sets it apart from the default one: it returns nothing, or takes
