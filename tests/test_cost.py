@@ -40,6 +40,12 @@ def test_a_small_static_size_is_not_costly(tmp_path):
     assert "is costly" not in Exported(tmp_path, program, randn(20), flags=["--opset", 11]).said
 
 
+def test_a_product_that_is_only_summed_is_never_held_whole(tmp_path):
+    exported = Exported(tmp_path, lambda x: (x[:, :, None] * x[:, None]).sum(-1), randn(2, 5, 4), dynamic=[[1]])
+    assert "MatMul" in exported.ops and "Mul" not in exported.ops
+    exported.check(randn(2, 50, 4))
+
+
 @pytest.mark.parametrize("opset", [9, 18])
 def test_a_row_of_writes_copies_each_element_a_few_times(tmp_path, opset):
     def running(x):

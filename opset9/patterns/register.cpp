@@ -3,8 +3,12 @@
 
 namespace opweave::opset9 {
 
+namespace contraction_patterns { void add_to(Pack& pack); }
 namespace layers_patterns { void add_to(Pack& pack); }
 
-void register_patterns(Pack& pack) { layers_patterns::add_to(pack); }
+void register_patterns(Pack& pack) {
+  contraction_patterns::add_to(pack);
+  layers_patterns::add_to(pack);
+}
 
 }  // namespace opweave::opset9

@@ -58,6 +58,12 @@ def resized_photos(x):
         yield F.interpolate(x, scale_factor=1.5, mode=mode), F.interpolate(x, (5, 20), mode=mode, align_corners=True)
 
 
+def sums_of_products(a, b):
+    yield (a[:, :, None] * b[:, None]).sum(-1), (a[..., None] * b.mT[:, None]).sum(2, keepdim=True)
+    yield (a[:, :, None] * b[:, None]).sum((0, -1)), (a[0, :, None] * b[:, None]).sum(3)
+    yield (a[:, :, None] * b[:, None]).sum((1, 3)), (a[:, :, None] * b[:, None].double()).sum(-1)
+
+
 def listed(program):
     return lambda *inputs: list(program(*inputs))
 
@@ -66,6 +72,10 @@ CASES = {
     "accumulations": lambda: case(listed(accumulations), edges(5, 9), edges(300, 2000), edges(1, 1), edges(4, 0)),
     "bags": lambda: case(listed(pooled_bags), bags(5, 3), bags(200, 700), bags(2, 1)),
     "distances": lambda: case(distances, *[(randn(n, 64), randn(m, 64)) for n, m in ((4, 6), (150, 90), (2, 26))]),
+    "sums_of_products": lambda: case(
+        listed(sums_of_products),
+        *[(randn(b, n, k), randn(b, m, k)) for b, n, m, k in ((2, 3, 4, 5), (3, 20, 1, 9), (1, 2, 3, 0))],
+    ),
     "rows_of_writes": lambda: case(rows_of_writes, randn(2, 48), randn(5, 48)),
     "photos": lambda: case(listed(resized_photos), photo(14, 17), photo(45, 8), photo(9, 14)),
     "fold": lambda: case(
