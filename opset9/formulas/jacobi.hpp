@@ -10,7 +10,12 @@ using namespace householder;
 /// Convergence is quadratic and takes some ten sweeps. This only ends the loop on input that never settles.
 inline constexpr int most_sweeps = 60;
 
-inline Value row_lengths(const Parts& a) { return sqrt(sum_over(a.re.context(), a.squared_length(), {-1}, true)); }
+/// Matrices with at most this many rows count as small.
+inline constexpr std::int64_t few = 16;
+
+inline Value row_lengths(const Parts& a, std::int64_t column_axis = -1) {
+  return sqrt(sum_over(a.re.context(), a.squared_length(), {column_axis}, true));
+}
 
 /// The first `count` slices, all of which exist.
 inline Parts leading(const Parts& a, std::int64_t axis, SymInt count) {
@@ -22,8 +27,9 @@ inline Parts leading(const Parts& a, std::int64_t axis, SymInt count) {
 /// Rotates pairs of rows until all are orthogonal in their first `width` columns.
 /// Iteration t pairs row i with row t - i, modulo their number: those pairs are disjoint, and each comes up once in a
 /// sweep.
-inline Parts orthogonalize_rows(Context& cx, const Parts& input, SymInt width) {
-  const SymInt count = input.re.size(-2);
+inline Parts rotate_rows(Context& cx, const Parts& input, std::int64_t row_axis, SymInt width) {
+  const std::int64_t column_axis = row_axis + 1;
+  const SymInt count = input.re.size(row_axis);
   const Value numbers = weave::iota(cx, count);
   const double tolerance = 4 * format_of(input.re.dtype()).epsilon();
   const Value idle = cx.tensor(0, i64);  // how many iterations in a row found nothing to do
@@ -31,15 +37,16 @@ inline Parts orthogonalize_rows(Context& cx, const Parts& input, SymInt width) {
     const Parts a = in_state(state, 0, input);
     const Value unwrapped = iteration + count - numbers;
     const Value partners = unwrapped - unwrapped / count * count;
-    const auto of_partner = [&](Value x) { return pick(cx, x, -2, partners); };
+    const auto of_partner = [&](Value x) { return pick(cx, x, row_axis, partners); };
     const Parts partner = a.map(of_partner);
-    const Value own = row_lengths(leading(a, -1, width));
+    const Value own = row_lengths(leading(a, column_axis, width), column_axis);
     const Value other = of_partner(own);
-    const Parts overlap = (leading(a, -1, width) * leading(partner, -1, width).conjugate()).map([&](Value x) {
-      return sum_over(cx, x, {-1}, true);
-    });
+    const Parts overlap =
+        (leading(a, column_axis, width) * leading(partner, column_axis, width).conjugate()).map([&](Value x) {
+          return sum_over(cx, x, {column_axis}, true);
+        });
     const Value size = overlap.im ? sqrt(overlap.squared_length()) : abs(overlap.re);
-    const Value side = weave::unsqueeze(cx, cx.cast(partners - numbers, own.dtype()), {1});
+    const Value side = along(cx, cx.cast(partners - numbers, own.dtype()), row_axis, own.rank());
     // Rows that are only rounding noise beside their partner never get orthogonal, and need not.
     const Value rotates = (size > own * other * tolerance) & (abs(side) > 0) &
                           (minimum(own, other) > maximum(own, other) * (tolerance * tolerance));
@@ -53,6 +60,16 @@ inline Parts orthogonalize_rows(Context& cx, const Parts& input, SymInt width) {
     return NextState{joined(state_of({rotated}), {run}), run < count};
   };
   return in_state(loop_up_to(cx, count * most_sweeps, joined(state_of({input}), {idle}), iterate), 0, input);
+}
+
+/// Runtimes work quickly only along the last axis, so a batch of small matrices lies along that one meanwhile.
+inline Parts orthogonalize_rows(Context& cx, const Parts& a, SymInt width) {
+  const std::int64_t rank = a.re.rank();
+  if (rank == 2 || a.re.size(-1).highest() > 2 * few) return rotate_rows(cx, a, rank - 2, width);
+  const Ints order = joined(Ints{rank - 2, rank - 1}, count_up(0, rank - 2));
+  return rotate_rows(cx, a.map([&](Value x) { return weave::permute(cx, x, order); }), 0, width).map([&](Value x) {
+    return weave::permute(cx, x, inverse_of(order));
+  });
 }
 
 /// A = U diag(values) Vh, from the largest value down.
@@ -97,7 +114,6 @@ inline Decomposition by_rows(Context& cx, const Parts& a, Vectors vectors) {
 
 /// Rotating rows is right for any shape, but costs the square of their number. So they are made the fewer.
 inline Decomposition by_fewer_rows(Context& cx, const Parts& a, Vectors vectors) {
-  constexpr std::int64_t few = 16;
   const SymInt rows = a.re.size(-2);
   const SymInt columns = a.re.size(-1);
   if ((rows - columns).highest() <= 0) return by_rows(cx, a, vectors);

@@ -78,16 +78,24 @@ inline Value scale_of(Value a, const Ints& axes) {
   return where(largest > 0, largest, 1);
 }
 
-/// Solves a x = b, reading only one triangle of `a`, and with `unit` not its diagonal.
+/// [steps, ..., 1, n] as [..., steps, n].
+inline Value stacked_rows(Value rows) {
+  return weave::move_axis(rows.context(), weave::squeeze(rows.context(), rows, {-2}), 0, -2);
+}
+
+/// Solves a x = b, reading only one triangle of `a`, and with `unit` not its diagonal. A row leaves the loop as it is
+/// settled, so what the other triangle makes of it afterwards needs no mask.
 inline Value solve_triangular(Value a, Value b, bool upper, bool unit = false) {
+  Context& cx = a.context();
   const SymInt size = a.size(-1);
-  const Value rows = row_numbers(a);
-  return loop_times(a.context(), size, batched_with(b, a), [&](Value iteration, Value x) {
+  const StateAndSlices all = loop_and_stack(cx, size, {batched_with(b, a)}, [&](Value iteration, const Values& state) {
     const Value k = upper ? (size - 1) - iteration : iteration;
     const Value factors = column(a, k);
-    const Value settled = unit ? row(x, k) : row(x, k) / row(factors, k);
-    return where(upper ? rows < k : rows > k, x - factors * settled, where(equal(rows, k), settled, x));
+    const Value settled = unit ? row(state[0], k) : row(state[0], k) / row(factors, k);
+    return StateAndSlices{{state[0] - factors * settled}, {settled}};
   });
+  const Value x = stacked_rows(all.slices[0]);
+  return upper ? weave::flip(cx, x, {-2}) : x;
 }
 
 /// Runs `compute` in float64 where the target has it, for iterations whose rounding errors add up.

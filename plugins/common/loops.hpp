@@ -41,6 +41,30 @@ inline Value loop_times(Context& cx, SymInt count, Value state, const std::funct
   return loop_times(cx, count, Values{state}, on_list)[0];
 }
 
+struct StateAndSlices {
+  Values state;
+  Values slices;
+};
+
+/// Runs `body(iteration, state)` exactly `count` times. Gives the last state, and each slice of all iterations, stacked
+/// along a new first axis.
+inline StateAndSlices loop_and_stack(Context& cx, SymInt count, const Values& state,
+                                     const std::function<StateAndSlices(Value, const Values&)>& body) {
+  std::vector<Sizes> shapes;
+  const Args outputs = loop(cx, count, true, {state.begin(), state.end()}, [&](Value iteration, const Args& before) {
+    const StateAndSlices after = body(iteration, Arg(before).as<Values>());
+    for (const Value& slice : after.slices) shapes.push_back(joined({count}, slice.shape()));
+    return Iteration{{}, {after.state.begin(), after.state.end()}, {after.slices.begin(), after.slices.end()}};
+  });
+  StateAndSlices results;
+  auto output = outputs.begin();
+  for (const Value& first : state) results.state.push_back(cx.assume_shape(output++->as<Value>(), first.shape()));
+  // After no iteration a runtime does not know the slices' shape.
+  for (const Sizes& shape : shapes)
+    results.slices.push_back(weave::reshape(cx, flatten(cx, output++->as<Value>()), shape));
+  return results;
+}
+
 /// Takes the rows of one chunk from a tensor, along its axis.
 using Rows = std::function<Value(Value, std::int64_t)>;
 

@@ -13,22 +13,28 @@ using namespace linalg;
 
 Factored from_lapack(Context& cx, Value lu, Value pivots) { return {lu, cx.cast(pivots, i64) - 1}; }
 
-/// Makes the pivots' exchanges among the rows of `b`, or with `undo` takes them back.
-Value exchange_rows(Context& cx, Value b, Value pivots, bool undo) {
-  const Value chosen = weave::unsqueeze(cx, pivots, {-2});
-  const SymInt steps = pivots.size(-1);
-  return loop_times(cx, steps, batched_with(b, chosen), [&](Value iteration, Value x) {
+/// [..., m, 1]: the rows after the pivots' exchanges or, with `undo`, after taking those back.
+Value exchanged_order(Context& cx, const Factored& f, bool undo) {
+  if (f.order && !undo) return f.order;
+  const Value chosen = weave::unsqueeze(cx, f.pivots, {-2});
+  const SymInt steps = f.pivots.size(-1);
+  return loop_times(cx, steps, batched_with(row_numbers(f.lu), chosen), [&](Value iteration, Value order) {
     const Value k = undo ? (steps - 1) - iteration : iteration;
-    return swap_rows(x, k, column(chosen, k));
+    return swap_rows(order, k, column(chosen, k));
   });
+}
+
+Value exchange_rows(Context& cx, Value b, const Factored& f, bool undo) {
+  const Value order = exchanged_order(cx, f, undo);
+  return rows_in_order(batched_with(b, order), order);
 }
 
 Value solve_factored(Context& cx, const Factored& f, Value b, bool left = true, bool adjoint = false) {
   if (!left) return transposed(solve_factored(cx, f, transposed(b), true, !adjoint));
   if (!adjoint)
-    return solve_triangular(f.lu, solve_triangular(f.lu, exchange_rows(cx, b, f.pivots, false), false, true), true);
+    return solve_triangular(f.lu, solve_triangular(f.lu, exchange_rows(cx, b, f, false), false, true), true);
   const Value turned = transposed(f.lu);
-  return exchange_rows(cx, solve_triangular(turned, solve_triangular(turned, b, false), true, true), f.pivots, true);
+  return exchange_rows(cx, solve_triangular(turned, solve_triangular(turned, b, false), true, true), f, true);
 }
 
 using Triple = std::tuple<Value, Value, Value>;
@@ -39,7 +45,7 @@ Triple unpack(Context& cx, const Factored& f) {
   const SymInt steps = min(rows, f.lu.size(-1));
   const Value left = cx.assume_shape(weave::slice(cx, f.lu, -1, 0, steps), matrices_like(f.lu, rows, steps));
   const Value lower = where(row_numbers(left) > column_numbers(left), left, identity_like(left));
-  return {f.pivots ? exchange_rows(cx, identity_like(f.lu, rows, rows), f.pivots, true) : Value(), lower,
+  return {f.pivots ? exchange_rows(cx, identity_like(f.lu, rows, rows), f, true) : Value(), lower,
           upper_triangle(weave::slice(cx, f.lu, -2, 0, steps))};
 }
 
