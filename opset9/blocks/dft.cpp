@@ -67,7 +67,6 @@ Value complex_product(Context& cx, Value a, Value b) {
 /// The transform of length `rows * columns` along the axis before the parts. With the signal as a matrix, it is a
 /// transform down the columns, a turn of each element, and a transform along the rows.
 Value in_two_steps(Context& cx, Value signal, SymInt rows, SymInt columns) {
-  warn_costly(cx, "the model computes the Fourier transform by products with matrices", "DFT in float64", 17);
   const SymInt length = rows * columns;
   const Sizes none(signal.rank(), 0);
   Sizes missing = none;
@@ -81,6 +80,18 @@ Value in_two_steps(Context& cx, Value signal, SymInt rows, SymInt columns) {
   return weave::reshape(cx, spectrum, joined(part(signal.shape(), 0, signal.rank() - 2), {length, 2}));
 }
 
+Value dft_by_factors(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half, SymInt rows) {
+  if (rows.is(1)) return times_matrix(cx, signal, axis, length, half);
+  const SymInt bins = half ? length / 2 + 1 : length;
+  const Value all = in_two_steps(cx, weave::move_axis(cx, signal, axis, -2), rows, length / rows);
+  const Value spectrum = cx.assume_shape(weave::slice(cx, all, -2, 0, bins), shape_with(all, -2, {bins}));
+  return weave::move_axis(cx, spectrum, -2, axis);
+}
+
+void warn_of_products(Context& cx) {
+  warn_costly(cx, "the model computes the Fourier transform by products with matrices", "DFT in float64", 17);
+}
+
 bool is_power_of_two(SymInt length) {
   return length.known() && std::has_single_bit(static_cast<std::uint64_t>(*length));
 }
@@ -88,14 +99,15 @@ bool is_power_of_two(SymInt length) {
 Value dft_of_power_of_two(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
   if (!is_power_of_two(length)) decline("is for a length that is a power of two");
   const std::int64_t rows = std::int64_t{1} << (std::bit_width(static_cast<std::uint64_t>(*length)) / 2);
-  const Value spectrum = in_two_steps(cx, weave::move_axis(cx, signal, axis, -2), rows, length / rows);
-  return weave::move_axis(cx, weave::slice(cx, spectrum, -2, 0, half ? length / 2 + 1 : length), -2, axis);
+  warn_of_products(cx);
+  return dft_by_factors(cx, signal, axis, length, half, rows);
 }
 
 /// Bluestein's algorithm: the transform is a convolution with a chirp, which transforms of any length from twice its
 /// own compute. That is a power of two, or a square if the length is dynamic.
 Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, SymInt length, bool half) {
   if (length.highest() < 1 || is_power_of_two(length)) decline("is for a length that is no power of two");
+  if (!length.known()) warn_of_products(cx);
   const DType dtype = signal.dtype();
   const SymInt side = length.known() ? 0 : max(cx.to_size(cast(sqrt(cx.tensor(length * 2, f32)) + 1.5, i64)), 1);
   const SymInt padded =
@@ -124,6 +136,9 @@ Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, SymInt length, 
 }  // namespace
 
 void add_to(Pack& pack) {
+  // `rows` divides `length`.
+  pack.op("weave::dft_by_factors(Tensor signal, int axis, SymInt length, bool half, SymInt rows) -> Tensor")
+      .rule(since(9), dft_by_factors);
   pack.op("weave::dft(Tensor signal, int axis, SymInt length, bool half) -> Tensor")
       .rule(since(9), dft_by_matrix)
       .rule(since(9), dft_of_power_of_two)

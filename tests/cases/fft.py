@@ -115,7 +115,10 @@ CASES = {
     "transforms_decomposed": lambda: on_complex(transforms, (4, 6), dtype=torch.float64, decompose=True),
     "long_transform": lambda: on_complex(lambda z: (fft.fft(z),), (600,)),
     "transform_in_two_steps": lambda: on_complex(lambda z: (fft.fft(z), fft.rfft(z.real, 5000)), (8192,)),
-    "transform_of_any_length": lambda: on_complex(lambda z: (fft.fft(z, dim=0),), (9, 2), (1, 2), (5003, 2)),
+    "transform_of_any_length": lambda: on_complex(
+        lambda z: (fft.fft(z, dim=0), fft.rfft(z.real.T)), (9, 2), (1, 2), (5003, 2), (64, 2), (3000, 2)
+    ),
+    "transform_of_prime_length": lambda: on_complex(lambda z: (fft.fft(z),), (1031,)),
     "spectrograms": lambda: on_complex(spectrograms, (2, 40)),
     "windows": lambda: case(windows, randn(7)),
 }
