@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from cases._calls import calls, each, one
 from yardstick.suites.field import layer_case
+from yardstick.suites.programs import case
 
 aten = torch.ops.aten
 
@@ -107,7 +108,7 @@ def convolutions(image, cube):
     yield one("convolution_backward", g, cube, line, None, [3], [0], [1], False, [0], 1, [True, True, False])[:2]
 
 
-def gradients(program, *runs):
+def slopes_of(program):
     """The gradients of a sum over the program's result, by each of its float inputs."""
 
     def slopes(*inputs):
@@ -115,7 +116,11 @@ def gradients(program, *runs):
             inputs = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
             return torch.autograd.grad(program(*inputs).sin().sum(), [x for x in inputs if x.requires_grad])
 
-    return layer_case(make_fx(slopes, tracing_mode="symbolic")(*runs[0]), *runs)
+    return slopes
+
+
+def gradients(program, *runs):
+    return layer_case(make_fx(slopes_of(program), tracing_mode="symbolic")(*runs[0]), *runs)
 
 
 def small_network(image, weight):
@@ -131,6 +136,38 @@ def attention(query, key, bias):
 def classifier(table, words):
     scores = F.layer_norm(F.embedding(words, table), [5])
     return F.cross_entropy(scores, words % 5)
+
+
+def pooled_bags(table, indices, offsets, weights):
+    modes = [F.embedding_bag(indices, table, offsets, mode=mode, padding_idx=2) for mode in ("sum", "mean", "max")]
+    bounds = torch.cat([offsets, torch.ones_like(indices).sum(0, keepdim=True)])
+    weighted = F.embedding_bag(indices, table, bounds, mode="sum", per_sample_weights=weights, include_last_offset=True)
+    return torch.cat([*modes, weighted])
+
+
+def bags(*lengths):
+    """Equal elements of the table test which row a maximum is credited to."""
+    lengths = tensor(lengths)
+    count = int(lengths.sum())
+    return randint(4, (6, 3)) / 2, randint(6, (count,)), lengths.cumsum(0) - lengths, rand(count)
+
+
+def lstm(layers, ways, biases):
+    """Only a trace with real tensors keeps the layers whole, and it fixes the sizes."""
+    shapes = [
+        shape
+        for inputs in [3] * ways + [4 * ways] * (layers - 1) * ways
+        for shape in [(16, inputs), (16, 4), (16,), (16,)][: 4 if biases else 2]
+    ]
+
+    def program(x, hidden, cell, *weights):
+        results = torch.lstm(x, (hidden, cell), weights, biases, layers, 0.0, True, ways == 2, True)
+        return torch.cat([y.flatten() for y in results[: 3 if biases else 1]])
+
+    state = (layers * ways, 2, 4)
+    runs = [tuple(randn(shape) / 2 for shape in [(2, 5, 3), state, state, *shapes]) for _ in range(2)]
+    graph = make_fx(slopes_of(program))(*runs[0])
+    return case(torch.enable_grad()(graph.forward), *runs)  # without gradients the kernel saves nothing
 
 
 def jacobian():
@@ -151,5 +188,8 @@ CASES = {
         attention, *[(randn(1, 4, n, 8), randn(1, 2, n, 8), randint(4, (n, n))) for n in (5, 9)]
     ),
     "of_embeddings": lambda: gradients(classifier, *[(randn(50, 5), randint(50, (n,))) for n in (7, 300)]),
+    "of_bags": lambda: gradients(pooled_bags, bags(2, 0, 3, 4), bags(0, 1, 30, 1, 7, 0)),
+    "of_stacked_lstms": lambda: lstm(2, 2, biases=True),
+    "of_an_lstm_without_biases": lambda: lstm(1, 1, biases=False),
     "jacobian": jacobian,
 }

@@ -1,17 +1,13 @@
 // Bags of embeddings, and the cap on their norms.
+#include "opset9/formulas/bags.hpp"
+#include "opset9/formulas/saved.hpp"
 #include "plugins/common/layers.hpp"
 #include "plugins/common/loops.hpp"
 
 namespace opweave::opset9::embedding_bag_rules {
 namespace {
 
-using namespace common;
-
-enum Mode : std::uint8_t { sum, mean, largest };
-
-Value with_last_row(Context& cx, Value x, const Scalar& fill) {
-  return weave::concat(cx, {x, weave::full(cx, shape_with(x, 0, {1}), fill, x.dtype())}, 0);
-}
+using namespace bag_formulas;
 
 // Cuts the bags into pieces of their mean length, and at least one each. That makes at most twice as many pieces as
 // bags, however long the longest is.
@@ -67,11 +63,20 @@ struct Pieces {
   }
 };
 
+// [bags, width]: the table's row that each maximum comes from, the first in the bag if several hold it.
+Value rows_of_maxima(Context& cx, Value table, Value list, Value bags, Value maxima) {
+  const Value all = with_last_row(cx, maxima, 0);
+  const Value holds = equal(widened(cx, pick(cx, table, 0, list)), pick(cx, all, 0, bags));
+  const Value none = weave::full(cx, all.shape(), list.size(0), i64);
+  const Value first = put_slices(cx, none, 0, bags, where(holds, iota_column(cx, list.size(0)), list.size(0)), "min");
+  return pick(cx, with_last_row(cx, cx.cast(list, i64), 0), 0, weave::slice(cx, first, 0, 0, maxima.size(0)));
+}
+
 // An empty bag gives zeros in every mode.
 Arg embedding_bag(Context& cx, Value weight, Value indices, Value offsets, bool /*scale_grad_by_freq*/,
                   std::int64_t mode, bool /*sparse*/, std::optional<Value> sample_weights, bool include_last_offset,
                   std::optional<std::int64_t> padding_index) {
-  decline_if_used(cx, 1, 4);
+  const auto padding = padding_index ? std::optional(wrap_position(*padding_index, weight.size(0))) : std::nullopt;
   const SymInt total = indices.numel();
   const Value list = weave::reshape(cx, indices, {total});
   const Value bounds = include_last_offset ? cx.cast(offsets, i64) : with_last_row(cx, cx.cast(offsets, i64), total);
@@ -79,8 +84,8 @@ Arg embedding_bag(Context& cx, Value weight, Value indices, Value offsets, bool 
   const Value ends = cx.assume_shape(weave::slice(cx, bounds, 0, 1, weave::to_end), starts.shape());
   Pieces pieces(cx, starts, ends, total);
   Value counts = ends - starts;
-  if (padding_index) {
-    const Value counted = ~equal(list, *padding_index < 0 ? weight.size(0) + *padding_index : *padding_index);
+  if (padding) {
+    const Value counted = ~equal(list, *padding);
     const Value places = with_last_row(cx, where(counted, weave::iota(cx, total), total), total);
     pieces.members = pick(cx, places, 0, pieces.members);
     const Value before = weave::pad(cx, cx.call("aten::cumsum", {counted, 0}), {1}, {0});
@@ -91,7 +96,17 @@ Arg embedding_bag(Context& cx, Value weight, Value indices, Value offsets, bool 
   counts = weave::unsqueeze(cx, cx.cast(counts, pooled.dtype()), {1});
   if (mode == largest) pooled = where(counts > 0, pooled, 0);
   if (mode == mean) pooled = pooled / at_least(cx, counts, 1);
-  return padded_results({cx.cast(pooled, weight.dtype())}, 4);
+
+  const std::initializer_list<std::string_view> backward{"aten::_embedding_bag_backward",
+                                                         "aten::_embedding_bag_per_sample_weights_backward"};
+  const auto chosen_rows = [&] {
+    if (mode != largest || !cx.uses_result(3)) return unread_result(cx, 3, backward, starts.size(0));
+    require_only_saved(cx, 3, backward);
+    const Value bags = bag_numbers(cx, list, offsets, starts.size(0), padding);
+    return cx.cast(rows_of_maxima(cx, weight, list, bags, pooled), promote(indices.dtype(), offsets.dtype()));
+  };
+  return Arg::tuple({cx.cast(pooled, weight.dtype()), unread_result(cx, 1, backward, total),
+                     unread_result(cx, 2, backward, starts.size(0)), chosen_rows()});
 }
 
 // In these forms a negative padding index means none, or there is no such argument.
@@ -104,6 +119,7 @@ Arg embedding_bag_kernel(Context& cx, const AllArguments& arguments) {
 }
 
 Arg embedding_bag_of_rows(Context& cx, Value weight, Value indices, std::int64_t mode) {
+  decline_if_used(cx, 1, 4);
   constexpr std::array reductions{"ReduceSum", "ReduceMean", "ReduceMax"};
   return padded_results({weave::reduce(cx, reductions.at(mode), pick(cx, weight, 0, indices), {1}, false)}, 4);
 }
@@ -132,7 +148,7 @@ void add_to(Pack& pack) {
   for (const char* name : {"aten::_embedding_bag", "aten::_embedding_bag_forward_only"}) {
     pack.op(name + with_defaults + ", int padding_idx=-1" + results).rule(since(9), embedding_bag_kernel);
   }
-  // Each row of `indices` is a bag, and none is empty. As in the operators above, only the first result has a value.
+  // Each row of `indices` is a bag, and none is empty. Only the first result has a value.
   pack.op("weave::embedding_bag_of_rows(Tensor weight, Tensor indices, int mode" + results)
       .rule(since(9), embedding_bag_of_rows);
   pack.op("aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor")
