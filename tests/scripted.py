@@ -127,6 +127,30 @@ def numbers_of_a_tensor(x):
     return x[places[1]] * sums[1][2] + len(sums[0]) + (sums[0][0] if flags[0] else 2.0)
 
 
+def numbers_of_any_count(x):
+    rows: list[list[float]] = x.tolist()
+    places: list[int] = x.argmax(1).tolist()
+    flags: list[bool] = (x[:, 0] > 0).tolist()
+    total = 0.0
+    for i, place in enumerate(places):
+        total = total * 0.5 + (rows[i][place] if flags[i] else 2.0)
+    counted = len(rows) + sum(places[1:]) + max(places) - min(places) + int(any(flags)) + int(all(flags))
+    return torch.tensor(rows[-1]) * total + counted, torch.tensor(places)
+
+
+def pieces_of_listed_lengths(x):
+    lengths: list[int] = (x > 0).sum(1).tolist()
+    total = torch.zeros(())
+    for piece in x[x > 0].split(lengths):
+        total = total * 0.5 + piece.sum()
+    return total
+
+
+def nearest_rotation(x):
+    u, _, vh = torch.linalg.svd(x.T @ x.cos() + torch.eye(3))
+    return u @ vh
+
+
 def pieces_of_any_count(x):
     rows = x.unbind(0)
     total = torch.zeros(3)
@@ -158,6 +182,9 @@ def filled_in_a_loop(x):
 
 PROGRAMS = {
     numbers_of_a_tensor: 9,
+    numbers_of_any_count: 9,
+    pieces_of_listed_lengths: 11,
+    nearest_rotation: 9,
     filled_in_a_loop: 9,
     pieces_of_any_count: 11,
     changes_to_a_sequence: 11,
@@ -210,6 +237,11 @@ def write_to_a_piece(x):
 
 
 UNCLEAR = [write_to_a_piece, write_to_either, write_after_append, write_in_the_first_turn]
+
+
+def of_a_list(features: list[Tensor], scale: Tensor):
+    features.append(features[0] * scale)
+    return torch.cat([feature.sum(1) for feature in features]) * len(features)
 
 
 class Counter(nn.Module):

@@ -22,7 +22,8 @@ ONLY_TORCHSCRIPT = re.compile(
 )
 # The last rules of these take or give a sequence, which only TorchScript makes.
 ON_SEQUENCES = {
-    f"rule aten::{op} of opset9, since 9, form 3" for op in ("cat", "stack", "unbind.int", "split.Tensor", "chunk")
+    f"rule aten::{op} of opset9, since 9, form 3"
+    for op in ("cat", "stack", "unbind.int", "split.Tensor", "split.sizes", "split_with_sizes", "split", "chunk")
 }
 
 

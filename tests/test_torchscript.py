@@ -46,6 +46,19 @@ def test_a_write_of_unclear_reach_is_refused(function, tmp_path, out):
     assert "unclear-write" in run("export", program, "-o", out, *ROWS, status=1).stderr
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_list_input_has_the_items_that_are_stated(count, tmp_path, out):
+    program = save(torch.jit.script(scripted.of_a_list), tmp_path, [])
+    assert "--shape features_0=" in run("export", program, "-o", out, status=1).stderr
+    feeds = {f"features_{i}": MATRICES[i + 1] for i in range(count)} | {"scale": MIXED[:1]}
+    flags = [flag for name in feeds for flag in (f"--shape={name}={name}_rows,3", f"--dtype={name}=f32")]
+    run("export", program, "-o", out, *flags)
+    session = onnxruntime.InferenceSession(out)
+    assert [port.name for port in session.get_inputs()] == list(feeds)
+    [result] = session.run(None, {name: x.numpy() for name, x in feeds.items()})
+    np.testing.assert_allclose(result, scripted.of_a_list(MATRICES[1 : count + 1], MIXED[:1]), rtol=1e-6)
+
+
 def test_nothing_is_folded_from_a_buffer_that_is_written(tmp_path, out):
     run("export", save(torch.jit.script(scripted.Counter()), tmp_path, []), "-o", out, *ROWS)
     session = onnxruntime.InferenceSession(out)

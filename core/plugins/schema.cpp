@@ -228,6 +228,8 @@ bool fits(const Parameter& parameter, const Datum& datum) {
   if (parameter.kind == Kind::any || datum.kind == OPW_SOURCE) return true;
   if (datum.kind == OPW_NONE) return parameter.optional;
   if (!parameter.list) return item_fits(parameter.kind, datum);
+  // A list whose length shows only at run time is a sequence, or a tensor if it holds numbers.
+  if (datum.kind == OPW_TENSOR) return parameter.kind == Kind::integer || parameter.kind == Kind::truth;
   if (!is_container(datum)) return datum.kind == OPW_SEQUENCE && parameter.kind == Kind::tensor;
   return std::ranges::all_of(items_of(datum), [&](const Datum& item) {
     return item.kind == OPW_NONE ? parameter.optional_items : item_fits(parameter.kind, item);

@@ -120,6 +120,7 @@ void add_arithmetic_of_numbers(Pack& pack) {
 
 Scalar are_equal(Context& cx, const Arg& a, const Arg& b) {
   if (a.kind() == OPW_STRING) return a.same_as(b);
+  if (a.kind() == OPW_TENSOR || b.kind() == OPW_TENSOR) decline("needs lists whose lengths are known at export");
   if (!a.is_container()) return apply(cx, "_operator::eq", {a, b});
   Scalar equal = a.size() == b.size();
   for (std::size_t i = 0; i < a.size() && !equal.is(0); ++i)
@@ -226,7 +227,8 @@ void add_to(Pack& pack, const char* schema, std::size_t dtype) {
 
 Value tensor(Context& cx, const Arg& data, std::optional<DType> dtype, const Arg& /*device*/, const Arg& /*grad*/) {
   if (!dtype && data.is_container() && data.size() == 0) decline("needs the dtype of an empty list");
-  return cx.tensor(data, dtype.value_or(undefined));
+  const bool holds_floats = data.kind() == OPW_TENSOR && is_floating(data.type().dtype);  // a list from tolist()
+  return cx.tensor(data, dtype.value_or(holds_floats ? f32 : undefined));
 }
 
 void add_conversions_of_numbers(Pack& pack) {

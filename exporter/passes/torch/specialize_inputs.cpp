@@ -235,6 +235,34 @@ void complete_type(RecordedType& type, const ProgramInput& input, const Program&
   }
 }
 
+/// A list of which the file records nothing becomes one input for each item that the config names: NAME_0, NAME_1...
+void expand_lists(Program& program, const Config& config) {
+  for (const ProgramInput& input : std::exchange(program.inputs, {})) {
+    const RecordedType& type = program.values[input.value].type;
+    if (type.kind != OPW_SEQUENCE || type.dtype != undefined) {
+      program.inputs.push_back(input);
+      continue;
+    }
+    std::vector<Datum> items;
+    const auto next_name = [&] { return cat(input.name, "_", items.size()); };
+    while (config.shapes.contains(next_name())) {
+      const SourceId item = program.add_value({.name = next_name()});
+      program.inputs.push_back({next_name(), item});
+      items.push_back(source_datum(item));
+    }
+    if (items.empty()) {
+      refuse("the file does not record the length of the list '", input.name, "'; state each item, as in --shape ",
+             input.name, "_0=batch,3 --dtype ", input.name, "_0=f32 --shape ", input.name, "_1=batch,3 --dtype ",
+             input.name, "_1=f32");
+    }
+    for (SourceNode& node : program.blocks.front().nodes) {
+      for (Argument& argument : node.arguments) {
+        if (same(argument.value, source_datum(input.value))) argument.value = program.arena->list(items);
+      }
+    }
+  }
+}
+
 /// The numbers of the nodes that are left after a cut.
 std::set<std::size_t> kept_nodes(const Program& whole, PassContext& cx) {
   std::optional<Program> cut;
@@ -250,6 +278,7 @@ std::set<std::size_t> kept_nodes(const Program& whole, PassContext& cx) {
 
 bool specialize_inputs(Program& program, PassContext& cx) {
   const Config& config = cx.config;
+  expand_lists(program, config);
   const bool assumes = !program.assumptions.ranges.empty() || !program.assumptions.guards.empty();
   const SizeAnalysis analysis =
       assumes ? analyze_sizes(program, cx.registry, cx.target, kept_nodes(program, cx)) : SizeAnalysis{};

@@ -82,6 +82,11 @@ class GraphReader {
     if (type->kind() == c10::TypeKind::TupleType || example.isList() || example.isGenericDict()) {
       return container_input(name, type, example);
     }
+    if (type->isSubtypeOf(*c10::ListType::ofTensors())) {
+      const Arg list = reader_.value(name, {.kind = OPW_SEQUENCE});
+      reader_.input(name, list);
+      return add("aten::list.t", {list});
+    }
     Type stated;
     if (type->kind() == c10::TypeKind::IntType) {
       stated = {.kind = OPW_SIZE, .dtype = i64};
