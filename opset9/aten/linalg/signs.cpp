@@ -506,7 +506,7 @@ class Tracker {
       return of(args[0]);
     }
     if (node.is({"aten::linear"})) {
-      const Signs signs = contracted({args[0], args[1]}, "...j,kj->...k");
+      Signs signs = contracted({args[0], args[1]}, "...j,kj->...k");
       require(args[2].is_none() || are_equal(signs, of(args[2])));
       return signs;
     }
