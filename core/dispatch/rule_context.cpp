@@ -4,6 +4,7 @@
 
 #include "core/dispatch/operands.hpp"
 #include "core/dispatch/plugin_tensors.hpp"
+#include "core/dispatch/source_calls.hpp"
 #include "ir/builder/checks.hpp"
 #include "ir/torch/dependents.hpp"
 #include "support/text.hpp"
@@ -51,7 +52,12 @@ Datum RuleContext::about(opw_question question, const Datum& subject) {
       return bool_datum(inspected(subject)->is_constant());
     case OPW_ABOUT_PRODUCER:
     case OPW_ABOUT_USES:
-      if (question == OPW_ABOUT_USES && is_container(subject)) return dependents_of(program, subject, arena);
+      if (question == OPW_ABOUT_USES && is_container(subject))
+        return dispatcher_.walk.shows_dependents ? dependents_of(program, subject, arena) : arena.list({});
+      if (question == OPW_ABOUT_PRODUCER && subject.kind == OPW_SOURCE) {
+        const auto [producer, result] = producer_of(program, id_of(subject));
+        return producer != nullptr ? describe_producer(*producer, result, dispatcher_.registry, arena) : Datum{};
+      }
       return holds_value(subject) ? neighbours(question, *inspected(subject)) : Datum{};
     case OPW_ABOUT_NAME:
       return holds_value(subject) ? arena.text(inspected(subject)->name) : opw_context::about(question, subject);
