@@ -54,6 +54,7 @@ constexpr auto late_onnx_passes = std::to_array<Pass<Model>>({
     {"separate-outputs", separate_outputs},
     {"metadata", add_metadata},
     {"legalize", legalize},
+    {"separate-zero-points", separate_zero_points},
     {"check-legality", check_legality},
     {"standard-domain", restore_standard_domain},
     {"rename-axes", rename_axes},

@@ -96,6 +96,8 @@ bool convert_to_float16(Model& model, PassContext& cx);
 bool convert_ports_to_int32(Model& model, PassContext& cx);
 /// Makes each output of a graph a value of its own that one of the graph's nodes computes, as ONNX requires.
 bool separate_outputs(Model& model, PassContext& cx);
+/// Gives each int8 weight a zero point of its own.
+bool separate_zero_points(Model& model, PassContext& cx);
 /// Adds the config's metadata and the packs' versions, and drops the functions that no node calls.
 bool add_metadata(Model& model, PassContext& cx);
 /// Rewrites the nodes that were made without the builder and that the profile denies, and takes the dtypes that are

@@ -46,15 +46,29 @@ Value* shifted(Editor& editor, Value* levels) {
   return builder.cast(builder.op("Add", {builder.cast(levels, i32), editor.number(shift, i32)}), u8);
 }
 
+/// The runtime moves a DequantizeLinear past pools and slices too.
+bool is_quantized(const Value* value) {
+  value = before_rearranging(value);
+  const Node* maker = value->producer;
+  if (maker != nullptr && (maker->is("MaxPool") || maker->is("Slice"))) return is_quantized(maker->inputs[0]);
+  return dequantizer_of(value) != nullptr;
+}
+
 }  // namespace
 
 void make_weights_unsigned(Editor& editor) {
   std::unordered_set<const Node*> dequantizers;
+  std::unordered_set<const Node*> read;
   for_each_node(editor.model.main(), [&](const Node& node) {
-    if (!is_product(node) || dequantizer_of(node.inputs[0]) == nullptr) return;
-    const Node* weight = dequantizer_of(node.inputs[1]);
-    if (weight != nullptr && !is_from_quantizer(*weight) && may_overflow(*weight->inputs[0]))
-      dequantizers.insert(weight);
+    if (is_reshape(node) || node.is("Transpose")) return;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Node* weight = node.inputs[i] != nullptr ? dequantizer_of(node.inputs[i]) : nullptr;
+      if (weight == nullptr || is_from_quantizer(*weight) || dequantizers.contains(weight)) continue;
+      // With session.x64quantprecision the runtime converts weights itself, and fails on one with several readers.
+      const bool is_shared = !read.insert(weight).second && weight->inputs[0]->is_constant();
+      const bool may_fuse = i == 1 && is_product(node) && is_quantized(node.inputs[0]);
+      if ((is_shared || may_fuse) && may_overflow(*weight->inputs[0])) dequantizers.insert(weight);
+    }
   });
   if (dequantizers.empty()) return;
   editor.each_node([&](const Node& node) -> Values {
