@@ -113,8 +113,10 @@ class Folder {
       }
     }
     if (lazy && common.name.empty() && !node.is("Concat")) common.name = result_of(node.inputs[0]).name;
-    // A weight stays in the precision that it was saved in.
-    if (node.is("Cast") && !common.name.empty() && bytes_of(node.outputs[0]->type.dtype) > bytes_of(inputs[0]->dtype()))
+    // A weight stays in the precision that it was saved in. A single float64 is a Python number that is read from one.
+    const bool is_number = node.outputs[0]->type.dtype == f64 && inputs[0] && inputs[0]->numel() == 1;
+    if (node.is("Cast") && !common.name.empty() && !is_number &&
+        bytes_of(node.outputs[0]->type.dtype) > bytes_of(inputs[0]->dtype()))
       return;
     if (common.steps > most_steps) return;
     poll_cancellation();
@@ -183,6 +185,11 @@ class Folder {
     // An accelerator's compiler needs its kernels' weights as constants, even if one is then stored twice.
     const bool is_for_vendor = std::ranges::any_of(
         made, [&](const Value* value) { return value != nullptr && vendors_operands_.contains(value); });
+    // A weight that is rounded to levels shares its scales with the node that dequantizes them.
+    const bool quantizes = std::ranges::any_of(region, [](const Node* node) {
+      const DType result = node->outputs[0]->type.dtype;
+      return node->is("Cast") && is_floating(node->inputs[0]->type.dtype) && (result == i8 || result == u8);
+    });
     std::int64_t growth = 0;
     bool shares_weight = false;
     // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): the order changes no sum
@@ -190,7 +197,7 @@ class Folder {
       if (made.contains(value)) continue;
       const Result operand = result_of(value);
       const bool weight = operand.is_weight();
-      if (weight && count < uses_.of(value) && !is_for_vendor) return false;
+      if (weight && count < uses_.of(value) && !is_for_vendor && !quantizes) return false;
       shares_weight = shares_weight || (weight && count > 1);
       if (count == uses_.of(value)) growth -= operand.data->byte_count();
     }
