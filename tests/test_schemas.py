@@ -42,7 +42,8 @@ def declared():
 
 
 def test_declared_schemas_are_pytorchs(schemas):
-    ours = {name: schema for name, schema in declared().items() if name.split("::")[0] not in WITHOUT_SCHEMAS}
+    elsewhere = WITHOUT_SCHEMAS | {"torchao"}  # test_torchao.py compares those.
+    ours = {name: schema for name, schema in declared().items() if name.split("::")[0] not in elsewhere}
     # TorchScript's own nodes, such as prim::If, have none either.
     ours = {name: schema for name, schema in ours.items() if name in schemas or not name.startswith("prim::")}
     assert len(ours) > 1000

@@ -25,9 +25,16 @@ Value node_for_tensor(Context& cx, const std::string& op, Value x, Value scale, 
 /// ONNX's zero point has the dtype of the levels.
 Value stored_zero_point(Context& cx, const Grid& grid, DType dtype) {
   if (dtype == i32 && is_zero(grid.zero_point)) return {};
+  // It could be left out, but an optimizer that quantizes the result again would then take the levels for uint8.
+  if (is_floating(dtype) && bytes_of(dtype) == 1 && is_zero(grid.zero_point)) {
+    const std::vector<std::byte> zeros(*grid.scale.numel());
+    return cx.constant(dtype, Arg(grid.scale.shape()).as<Ints>(), zeros.data());
+  }
   if (!is_integer(dtype) || bytes_of(dtype) > 2) decline("ONNX has no zero point of this dtype");
-  if (is_zero(grid.zero_point)) return weave::full(cx, grid.scale.shape(), 0, dtype);
-  if (!is_integer(grid.zero_point.dtype())) decline("ONNX's zero points are integers");
+  if (!grid.zero_point || !is_integer(grid.zero_point.dtype())) {
+    if (!is_zero(grid.zero_point)) decline("ONNX's zero points are integers");
+    return weave::full(cx, grid.scale.shape(), 0, dtype);
+  }
   const Levels all = Levels::of(dtype);
   for (const Arg& element : grid.zero_point.elements().value_or(Args{})) {
     if (element.is_literal() && (element.as<std::int64_t>() < all.lowest || element.as<std::int64_t>() > all.highest)) {
@@ -53,8 +60,23 @@ Value spread(Context& cx, Value parameter, const Grid& grid, Value x) {
   return weave::reshape(cx, parameter, shape);
 }
 
+/// Follows the first operand of each node back, for as many steps as choosing a scale takes.
+bool is_from_maximum(Context& cx, Value x) {
+  constexpr int most_steps = 12;
+  for (int step = 0; step < most_steps && x; ++step) {
+    const OnnxNode maker = cx.producer(x);
+    if (maker.op == "ReduceMax" || maker.op == "ReduceMin") return true;
+    x = maker.inputs.empty() ? Value() : maker.inputs.front();
+  }
+  return false;
+}
+
 Value quantize_by_node(Context& cx, Value x, const Grid& grid, const Levels& levels,
                        std::optional<std::int64_t> block = {}) {
+  // The node divides by the scale where PyTorch multiplies by its reciprocal, which shows only halfway between levels.
+  const bool has_fixed_zero = !grid.zero_point || is_fixed(cx, grid.zero_point);
+  if (has_fixed_zero && is_fixed(cx, grid.scale) && is_fixed(cx, x)) decline("the formula folds into integers");
+  if (has_fixed_zero && is_from_maximum(cx, grid.scale)) decline("the largest element may lie between two levels");
   if (!is_integer(levels.dtype) || bytes_of(levels.dtype) > 2) decline("QuantizeLinear does not give this dtype");
   const auto quantized = [&](Value y) { return node(cx, "QuantizeLinear", y, grid, levels.dtype, block); };
   if (levels.holds(Levels::of(levels.dtype))) return quantized(x);
@@ -66,8 +88,12 @@ Value quantize_by_node(Context& cx, Value x, const Grid& grid, const Levels& lev
   return quantized(weave::clip(cx, x, real(levels.lowest), real(levels.highest)));
 }
 
+Value in_steps(Context& cx, Value x, const Grid& grid) {
+  return x * spread(cx, cx.call("aten::reciprocal", {grid.scale}), grid, x);
+}
+
 Value quantize_by_formula(Context& cx, Value x, const Grid& grid, const Levels& levels) {
-  Value steps = cx.op("Round", {x * spread(cx, 1 / grid.scale, grid, x)});
+  Value steps = cx.op("Round", {in_steps(cx, x, grid)});
   if (!is_zero(grid.zero_point)) steps = steps + spread(cx, grid.zero_point, grid, x);
   return cx.cast(weave::clip(cx, steps, levels.lowest, levels.highest), levels.dtype);
 }
@@ -105,6 +131,32 @@ Grid uniform_grid(Context& cx, const Arg& scale, const Arg& zero_point) {
   return {single(scale, f32), single(zero_point, i64), {}};
 }
 
+Grid channel_grid(Context& cx, Value scales, std::optional<Value> zero_points, std::int64_t axis) {
+  return {weave::reshape(cx, scales, {-1}), zero_points ? weave::reshape(cx, *zero_points, {-1}) : Value(), axis};
+}
+
+bool is_fixed(Context& cx, Value x) {
+  constexpr std::size_t most_values = 128;
+  Values seen{x};
+  for (std::size_t i = 0; i < seen.size(); ++i) {
+    if (cx.is_constant(seen[i])) continue;
+    const OnnxNode maker = cx.producer(seen[i]);
+    if (maker.inputs.empty() || !maker.inputs.front() || seen.size() > most_values) return false;
+    for (const Value& input : maker.inputs) {
+      if (input && std::ranges::none_of(seen, [&](Value other) { return other.same_as(input); })) seen.push_back(input);
+    }
+  }
+  return true;
+}
+
+Value clamped(Context& cx, Value x, const Scalar& low, const Scalar& high) {
+  return cx.call("aten::clamp", {x, low, high});
+}
+
+Extent::Extent(Context& cx, Value x, const Ints& axes)
+    : least(clamped(cx, weave::reduce(cx, "ReduceMin", x, axes, true), {}, 0)),
+      greatest(clamped(cx, weave::reduce(cx, "ReduceMax", x, axes, true), 0, {})) {}
+
 bool is_zero(Value zero_point) {
   if (!zero_point) return true;
   const std::optional<Args> known = zero_point.elements();
@@ -126,6 +178,18 @@ Value dequantize(Context& cx, Value q, const Grid& grid) {
   return cx.either([&] { return node(cx, "DequantizeLinear", q, grid, q.dtype()); }, by_formula);
 }
 
+Value round_to_grid(Context& cx, Value x, const Grid& grid, const Levels& levels) {
+  if (!grid.zero_point || is_integer(grid.zero_point.dtype()))
+    return dequantize(cx, quantize(cx, x, grid, levels), grid);
+  const Value steps = in_steps(cx, cx.cast(x, f32), grid) + spread(cx, grid.zero_point, grid, x);
+  const Value q = weave::clip(cx, cx.op("Round", {steps}), levels.lowest, levels.highest);
+  return dequantize(cx, cx.cast(q, levels.dtype), grid);
+}
+
+Value dequantize_blocks(Context& cx, Value q, const Grid& grid, std::int64_t block) {
+  return node(cx, "DequantizeLinear", q, grid, q.dtype(), block);
+}
+
 Value quantize_groups(Context& cx, Value x, const Grid& grid, const Levels& levels, SymInt group) {
   x = cx.cast(x, f32);
   const auto each_row = [&](Value rows, const Grid& of_rows) { return quantize(cx, rows, of_rows, levels); };
@@ -135,7 +199,7 @@ Value quantize_groups(Context& cx, Value x, const Grid& grid, const Levels& leve
 
 Value dequantize_groups(Context& cx, Value q, const Grid& grid, SymInt group) {
   const auto each_row = [&](Value rows, const Grid& of_rows) { return dequantize(cx, rows, of_rows); };
-  return cx.either([&] { return node(cx, "DequantizeLinear", q, in_blocks(cx, q, grid, group), q.dtype(), *group); },
+  return cx.either([&] { return dequantize_blocks(cx, q, in_blocks(cx, q, grid, group), *group); },
                    [&] { return by_rows(cx, q, grid, group, each_row); });
 }
 

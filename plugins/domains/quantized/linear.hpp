@@ -27,8 +27,27 @@ struct Levels {
 /// The grid for a whole tensor, from numbers or from tensors of one element.
 Grid uniform_grid(Context& cx, const Arg& scale, const Arg& zero_point);
 
+/// The grid with one entry for each position along an axis.
+Grid channel_grid(Context& cx, Value scales, std::optional<Value> zero_points, std::int64_t axis);
+
 /// Whether a zero point is left out, or is known to be 0 throughout.
 bool is_zero(Value zero_point);
+
+/// Whether `x` is a weight or another constant, or is computed from those alone.
+bool is_fixed(Context& cx, Value x);
+
+/// Either bound may be none.
+Value clamped(Context& cx, Value x, const Scalar& low, const Scalar& high);
+
+/// The least and the greatest element over some axes, which are kept, with 0 counted in.
+struct Extent {
+  Value least;
+  Value greatest;
+
+  Extent(Context& cx, Value x, const Ints& axes);
+  static Extent of_all(Context& cx, Value x) { return {cx, weave::reshape(cx, x, {-1}), {0}}; }
+  [[nodiscard]] Value magnitude() const { return least.context().op("Max", {-least, greatest}); }
+};
 
 /// round(x / scale) + zero_point, with halves to even, clamped to the levels.
 Value quantize(Context& cx, Value x, const Grid& grid, const Levels& levels);
@@ -36,7 +55,14 @@ Value quantize(Context& cx, Value x, const Grid& grid, const Levels& levels);
 /// As float32.
 Value dequantize(Context& cx, Value q, const Grid& grid);
 
-/// The same for a grid with one entry for each run of `group` elements in row-major order. Its axis is not read.
+/// The real numbers on the grid that are nearest to `x`, as float32. The zero point may have a fraction.
+Value round_to_grid(Context& cx, Value x, const Grid& grid, const Levels& levels);
+
+/// For a grid that is shaped like `q`, but has one entry for each `block` elements along its axis. Declines unless the
+/// target has one node for that.
+Value dequantize_blocks(Context& cx, Value q, const Grid& grid, std::int64_t block);
+
+/// These two are for a grid with one entry for each run of `group` elements in row-major order. Its axis is not read.
 Value quantize_groups(Context& cx, Value x, const Grid& grid, const Levels& levels, SymInt group);
 Value dequantize_groups(Context& cx, Value q, const Grid& grid, SymInt group);
 

@@ -1,4 +1,5 @@
 // The quantized_decomposed operators, which torch.export gives for a quantized model, and fake quantization.
+#include "affine.hpp"
 #include "linear.hpp"
 #include "packed.hpp"
 
@@ -7,10 +8,6 @@ namespace {
 
 using Optional = std::optional<Value>;
 using Parameters = std::pair<Value, Value>;  ///< scales and zero points
-
-Value clamped(Context& cx, Value x, const Scalar& low, const Scalar& high) {
-  return cx.call("aten::clamp", {x, low, high});
-}
 
 std::int64_t bound(const Arg& limit) {
   if (limit.kind() != OPW_TENSOR) return limit.as<std::int64_t>();
@@ -34,16 +31,12 @@ Value quantize_tensor_in_open_range(Context& cx, Value x, Value scale, Value zer
                      level(high));
 }
 
-Grid channel_grid(Context& cx, Value scales, Optional zero_points, std::int64_t axis) {
-  return {weave::reshape(cx, scales, {-1}), zero_points ? weave::reshape(cx, *zero_points, {-1}) : Value(), axis};
-}
-
 Value quantize_channels(Context& cx, Value x, Value scales, Value zero_points, std::int64_t axis, std::int64_t low,
                         std::int64_t high, DType dtype) {
   return quantize(cx, x, channel_grid(cx, scales, zero_points, axis), {dtype, low, high});
 }
 
-// For tokens and groups PyTorch adds the zero point before it rounds, and ONNX after: an odd one iterations every tie.
+// For tokens and groups PyTorch adds the zero point before it rounds, and ONNX after: an odd one turns every tie.
 Value quantize_runs(Context& cx, Value x, Value scales, Value zero_points, const Levels& levels, SymInt run) {
   const Sizes shape = x.shape();
   const auto column = [&](Value parameter) { return weave::reshape(cx, parameter, {parameter.numel(), 1}); };
@@ -131,16 +124,17 @@ Value dequantize_tokens(Context& cx, Value q, Value scales, Value zero_points, s
 // Fake quantization: there and back, through the smallest dtype that has the levels
 
 Value there_and_back(Context& cx, Value x, const Grid& grid, std::int64_t low, std::int64_t high) {
-  if (!is_integer(grid.zero_point.dtype())) decline("needs zero points that are integers");
   for (const DType dtype : {u8, i8, u16, i16, i32}) {
     const Levels levels{dtype, low, high};
-    if (Levels::of(dtype).holds(levels)) return cx.cast(dequantize(cx, quantize(cx, x, grid, levels), grid), x.dtype());
+    if (Levels::of(dtype).holds(levels)) return cx.cast(round_to_grid(cx, x, grid, levels), x.dtype());
   }
   decline("the range does not fit in 32 bits");
 }
 
 Value fake_tensor(Context& cx, Value x, const Arg& scale, const Arg& zero_point, std::int64_t low, std::int64_t high) {
-  return there_and_back(cx, x, uniform_grid(cx, scale, zero_point), low, high);
+  const Grid grid = uniform_grid(cx, scale, zero_point);
+  if (!is_integer(grid.zero_point.dtype())) decline("needs a zero point that is an integer");
+  return there_and_back(cx, x, grid, low, high);
 }
 
 Value fake_channels(Context& cx, Value x, Value scales, Value zero_points, std::int64_t axis, std::int64_t low,
@@ -148,19 +142,28 @@ Value fake_channels(Context& cx, Value x, Value scales, Value zero_points, std::
   return there_and_back(cx, x, channel_grid(cx, scales, zero_points, axis), low, high);
 }
 
+/// A learned zero point is a float, of which the nearest level counts.
+Value nearest_level(Context& cx, Value zero_point, std::int64_t low, std::int64_t high) {
+  return cx.cast(clamped(cx, cx.call("aten::round", {zero_point}), low, high), i32);
+}
+
+Value learned_tensor(Context& cx, Value x, Value scale, Value zero_point, std::int64_t low, std::int64_t high,
+                     const Arg& /*gradient_factor*/) {
+  return fake_tensor(cx, x, scale, nearest_level(cx, zero_point, low, high), low, high);
+}
+
+Value learned_channels(Context& cx, Value x, Value scales, Value zero_points, std::int64_t axis, std::int64_t low,
+                       std::int64_t high, const Arg& /*gradient_factor*/) {
+  return fake_channels(cx, x, scales, nearest_level(cx, zero_points, low, high), axis, low, high);
+}
+
+/// The forms that decomposing leaves also return a mask, for the backward pass.
+Arg without_mask(Context& cx, Value result) {
+  if (cx.uses_result(1)) decline("does not give the mask for the gradient");
+  return Arg::tuple({result, Arg()});
+}
+
 // Choosing parameters at run time
-
-/// The least and the greatest element over some axes, which are kept, with 0 counted in.
-struct Extent {
-  Value least;
-  Value greatest;
-
-  Extent(Context& cx, Value x, const Ints& axes)
-      : least(clamped(cx, weave::reduce(cx, "ReduceMin", x, axes, true), {}, 0)),
-        greatest(clamped(cx, weave::reduce(cx, "ReduceMax", x, axes, true), 0, {})) {}
-  static Extent of_all(Context& cx, Value x) { return {cx, weave::reshape(cx, x, {-1}), {0}}; }
-  [[nodiscard]] Value magnitude() const { return least.context().op("Max", {-least, greatest}); }
-};
 
 Parameters as_recorded(Context& cx, Value scales, Value zero_points = {}) {
   return {cx.cast(scales, f64), zero_points ? cx.cast(zero_points, i64) : weave::full(cx, scales.shape(), 0, i64)};
@@ -248,6 +251,24 @@ void add_fake(Pack& pack) {
       .rule(since(9), fake_tensor);
   pack.op("aten::fake_quantize_per_channel_affine(Tensor self, Tensor scale, Tensor zero_point, int axis, " + range)
       .rule(since(9), fake_channels);
+
+  const std::string tensors = "(Tensor self, Tensor scale, Tensor zero_point, ";
+  const std::string learned = "int quant_min, int quant_max, float grad_factor=1.) -> Tensor";
+  pack.op("aten::_fake_quantize_learnable_per_tensor_affine" + tensors + learned).rule(since(9), learned_tensor);
+  pack.op("aten::_fake_quantize_learnable_per_channel_affine" + tensors + "int axis, " + learned)
+      .rule(since(9), learned_channels);
+
+  const std::string masked = "int quant_min, int quant_max) -> (Tensor output, Tensor mask)";
+  pack.op("aten::fake_quantize_per_tensor_affine_cachemask(Tensor self, float scale, int zero_point, " + masked)
+      .rule(since(9), [](Context& cx, Value x, const Arg& scale, const Arg& zero, std::int64_t low, std::int64_t high) {
+        return without_mask(cx, fake_tensor(cx, x, scale, zero, low, high));
+      });
+  pack.op("aten::_fake_quantize_per_tensor_affine_cachemask_tensor_qparams" + tensors + "Tensor fake_quant_enabled, " +
+          masked)
+      .rule(since(9), [](Context& cx, Value x, Value scale, Value zero, Value on, std::int64_t low, std::int64_t high) {
+        if (on.number() != 1) decline("needs fake quantization that is known to be on");
+        return without_mask(cx, fake_tensor(cx, x, scale, zero, low, high));
+      });
 }
 
 }  // namespace
@@ -257,5 +278,7 @@ OPWEAVE_PACK(pack, "quantized") {
   opweave::quantized::add_linear(pack);
   opweave::quantized::add_decomposed(pack);
   opweave::quantized::add_fake(pack);
+  opweave::quantized::add_affine(pack);
   opweave::quantized::add_packed(pack);
+  opweave::quantized::add_dynamic(pack);
 }

@@ -70,14 +70,17 @@ std::vector<c10::IValue> traced_inputs(const std::shared_ptr<Bytes>& bytes) {
 }
 
 /// libtorch warns that quantized tensors are deprecated, about which whoever exports an old file can do nothing.
-struct Silence final : c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override {}
+class Silence final {
+  struct Handler final : c10::WarningHandler {
+    void process(const c10::Warning& /*warning*/) override {}
+  };
+  Handler handler_;
+  c10::WarningUtils::WarningHandlerGuard guard_{&handler_};
 };
 
 torch::jit::Stack call(const std::string& op, const c10::IValue& argument) {
   torch::jit::Stack stack{argument};
-  Silence silence;
-  const c10::WarningUtils::WarningHandlerGuard guard(&silence);
+  const Silence silence;
   c10::Dispatcher::singleton().findSchemaOrThrow(op.c_str(), "").callBoxed(stack);
   return stack;
 }
@@ -150,6 +153,7 @@ DType dtype_of(c10::ScalarType type) {
 Archive::Archive(Reader& reader, bool trusted) : reader_(reader) {
   [[maybe_unused]] static const bool declared = declare_torchvision();
   const auto bytes = std::make_shared<Bytes>(reader.input_bytes());
+  const Silence silence;
   screen(bytes, trusted);
   const torch::jit::Module module = torch::jit::load(bytes, at::Device(at::kCPU));
   const auto forward = module.find_method("forward");
@@ -197,9 +201,12 @@ Arg Archive::imply(const std::string& op, const Args& arguments) {
 }
 
 /// [integers, scales, zero points, bias], and for a convolution [stride, padding, dilation, groups] after them.
-/// With several scales, each belongs to one output channel.
+/// With several scales, each belongs to one output channel. With none, the weight is float16.
+/// Scales and zero points are copied: they may point into the object, which is gone by the time that weights are read.
 Arg Archive::packed(const c10::IValue& object, const std::string& name) {
   const std::string type = object.type()->annotation_str();
+  if (type.ends_with("quantized.EmbeddingPackedParamsBase")) return packed_table(object, name);
+  if (type.ends_with("rnn.CellParamsBase")) return packed_cell(object, name);
   const bool linear = type.ends_with("quantized.LinearPackedParamsBase");
   if (!linear && !type.ends_with("quantized.Conv2dPackedParamsBase") &&
       !type.ends_with("quantized.Conv3dPackedParamsBase")) {
@@ -209,18 +216,44 @@ Arg Archive::packed(const c10::IValue& object, const std::string& name) {
       type.find("Conv2d") != std::string::npos ? "quantized::conv2d_" : "quantized::conv3d_";
   const torch::jit::Stack unpacked = call(linear ? "quantized::linear_unpack" : convolution + "unpack", object);
   const at::Tensor& levels = unpacked[0].toTensor();
-  if (!levels.is_quantized()) return type;
+  if (!levels.is_quantized()) {
+    if (!linear) return type;
+    return Args{weight(levels.to(at::kHalf), name + ".weight"), Arg(), Arg(), constant(unpacked[1], name + ".bias")};
+  }
   const bool uniform = levels.qscheme() == at::kPerTensorAffine;
   if (!uniform && levels.q_per_channel_axis() != 0) return type;
-  Args parts{weight(levels.int_repr(), name + ".weight"),
-             uniform ? Arg(levels.q_scale()) : weight(levels.q_per_channel_scales(), name + ".scale"),
-             uniform ? Arg(levels.q_zero_point()) : weight(levels.q_per_channel_zero_points(), name + ".zero_point"),
-             constant(unpacked[1], name + ".bias")};
+  Args parts{
+      weight(levels.int_repr(), name + ".weight"),
+      uniform ? Arg(levels.q_scale()) : weight(levels.q_per_channel_scales().clone(), name + ".scale"),
+      uniform ? Arg(levels.q_zero_point()) : weight(levels.q_per_channel_zero_points().clone(), name + ".zero_point"),
+      constant(unpacked[1], name + ".bias")};
   if (linear) return parts;
   for (const char* setting : {"stride", "padding", "dilation", "groups", "output_padding"}) {
     parts.push_back(constant(call(convolution + setting, object).front(), name));
   }
   return parts;
+}
+
+/// [integers, scales, zero points]. Each row has a scale, and a zero point with a fraction.
+Arg Archive::packed_table(const c10::IValue& object, const std::string& name) {
+  const at::Tensor table = call("quantized::embedding_bag_unpack", object).front().toTensor();
+  if (table.scalar_type() != at::kQUInt8) return object.type()->annotation_str();
+  return Args{weight(table.int_repr(), name + ".weight"), weight(table.q_per_channel_scales().clone(), name + ".scale"),
+              weight(table.q_per_channel_zero_points().clone(), name + ".zero_point")};
+}
+
+/// [the linear layer for the input, that for the state, whether their inputs get 7 bits]
+Arg Archive::packed_cell(const c10::IValue& object, const std::string& name) {
+  // (kind, tensors, floats, integers, linear layers)
+  const Silence silence;
+  const c10::IValue state = object.toObjectRef().type()->getMethod("__getstate__")({object});
+  const auto& parts = state.toTupleRef().elements();
+  const std::string& kind = parts.at(0).toStringRef();
+  const auto layers = parts.at(4).toListRef();
+  if ((kind != "quantized_dynamic" && kind != "quantized_fp16") || layers.size() != 2) return kind;
+  const auto integers = parts.at(3).toListRef();
+  return Args{packed(layers[0], name + ".ih"), packed(layers[1], name + ".hh"),
+              !integers.empty() && integers[0].toInt() != 0};
 }
 
 Arg Archive::constant(const c10::IValue& value, const std::string& name) {
@@ -248,7 +281,11 @@ Arg Archive::constant(const c10::IValue& value, const std::string& name) {
       add(entry.value());
     }
   } else {
-    return value.isObject() ? packed(value, name) : Arg(value.tagKind());
+    if (!value.isObject()) return value.tagKind();
+    // A layer that is called several times is unpacked once.
+    const auto [entry, is_new] = objects_.try_emplace(value.internalToPointer(), value, Arg());
+    if (is_new) entry->second.second = packed(value, name);
+    return entry->second.second;
   }
   return Arg::container(value.isGenericDict() ? OPW_DICT : OPW_LIST, std::move(items));
 }

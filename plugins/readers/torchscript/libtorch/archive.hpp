@@ -35,6 +35,8 @@ class Archive {
  private:
   Arg weight(const at::Tensor& tensor, const std::string& name);
   Arg packed(const c10::IValue& object, const std::string& name);
+  Arg packed_table(const c10::IValue& object, const std::string& name);
+  Arg packed_cell(const c10::IValue& object, const std::string& name);
 
   Reader& reader_;
   c10::IValue module_;
@@ -43,6 +45,7 @@ class Archive {
   std::vector<c10::IValue> examples_;
   std::map<const void*, std::pair<c10::Storage, StorageId>> storages_;
   std::map<const void*, std::pair<at::Tensor, Arg>> weights_;
+  std::map<const void*, std::pair<c10::IValue, Arg>> objects_;
   std::size_t implied_ = 0;
 };
 

@@ -185,7 +185,9 @@ class GraphReader {
       } else if (is_sure_instance(*node)) {
         constants_[node->output()] = {true, {}};
       } else if (grids_.is_query(*node)) {
-        values_[node->output()] = grids_.answer(*node, argument(node->input(0)));
+        Args arguments;
+        for (jit::Value* input : node->inputs()) arguments.push_back(argument(input));
+        values_[node->output()] = grids_.answer(*node, arguments);
       } else if (node->kind() != c10::prim::ListUnpack || !unpacked_.contains(node)) {
         add_node(*node);
       }
@@ -199,7 +201,8 @@ class GraphReader {
     for (jit::Value* input : block.inputs()) inputs.push_back(define(input));
     add_nodes(block);
     for (jit::Value* output : block.outputs()) {
-      if (grids_.contains(output)) fail("a quantized tensor leaves a branch or a loop; trace the model instead");
+      if (grids_.contains(output) && block.owningNode()->kind() != c10::prim::If)
+        fail("a quantized tensor leaves a loop; trace the model instead");
       outputs.push_back(argument(output));
     }
     return reader_.close_block(inputs, outputs);

@@ -47,7 +47,19 @@ bool keeps_grid(std::string_view op) {
                                               "aten::repeat",
                                               "aten::narrow",
                                               "aten::split_with_sizes",
-                                              "aten::channel_shuffle"};
+                                              "aten::channel_shuffle",
+                                              "aten::pixel_shuffle",
+                                              "aten::pixel_unshuffle",
+                                              "aten::unbind",
+                                              "aten::unflatten",
+                                              "aten::flip",
+                                              "aten::index_select",
+                                              "aten::squeeze_",
+                                              "aten::unsqueeze_",
+                                              "aten::feature_dropout",
+                                              "aten::feature_dropout_",
+                                              "aten::len",
+                                              "prim::unchecked_cast"};
   return ops.contains(op);
 }
 
@@ -61,6 +73,12 @@ bool rounds_to_grid(std::string_view op) {
                                               "aten::avg_pool3d",
                                               "aten::mean",
                                               "aten::hardtanh",
+                                              "aten::hardtanh_",
+                                              "aten::pad",
+                                              "aten::constant_pad_nd",
+                                              "aten::stack",
+                                              "aten::relu6_",
+                                              "aten::leaky_relu_",
                                               "aten::clamp",
                                               "aten::relu6",
                                               "quantized::relu6",
@@ -78,6 +96,25 @@ std::optional<std::pair<double, std::int64_t>> fixed_grid(std::string_view op) {
   return std::nullopt;
 }
 
+/// A sum of a quantized tensor and a number, or their product.
+struct WithNumber {
+  bool adds;
+  bool relu;
+  std::size_t tensor;  ///< which of the two operands
+};
+
+std::optional<WithNumber> with_number(const torch::jit::Node& node) {
+  static const std::map<std::string_view, std::pair<bool, bool>> ops{
+      {"quantized::add", {true, false}},      {"quantized::add_scalar", {true, false}},
+      {"quantized::add_relu", {true, true}},  {"quantized::add_scalar_relu", {true, true}},
+      {"quantized::mul", {false, false}},     {"quantized::mul_scalar", {false, false}},
+      {"quantized::mul_relu", {false, true}}, {"quantized::mul_scalar_relu", {false, true}}};
+  const auto found = ops.find(node.kind().toQualString());
+  if (found == ops.end() || node.inputs().size() != 2) return std::nullopt;
+  const bool is_first = node.input(0)->type()->kind() == c10::TypeKind::TensorType;
+  return WithNumber{found->second.first, found->second.second, is_first ? 0U : 1U};
+}
+
 /// The first of those arguments that the operation has.
 Arg argument_among(const Operation& operation, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
@@ -90,7 +127,8 @@ Arg argument_among(const Operation& operation, std::initializer_list<std::string
 }  // namespace
 
 std::optional<Grids::Grid> Grids::of_inputs(const torch::jit::Node& node) const {
-  if (node.kind() == c10::aten::cat && node.input(0)->node()->kind() == c10::prim::ListConstruct) {
+  if ((node.kind() == c10::aten::cat || node.kind() == c10::aten::stack) &&
+      node.input(0)->node()->kind() == c10::prim::ListConstruct) {
     const auto parts = node.input(0)->node()->inputs();
     return !parts.empty() && contains(parts.front()) ? std::optional(grids_.at(parts.front())) : std::nullopt;
   }
@@ -120,12 +158,40 @@ void Grids::assign(const torch::jit::Node& node, const Grid& grid) {
   }
 }
 
+void Grids::join_branches(const torch::jit::Node& node) {
+  for (const torch::jit::Value* output : node.outputs()) {
+    std::vector<Grid> sides;
+    bool has_floats = false;
+    for (const torch::jit::Block* block : node.blocks()) {
+      const torch::jit::Value* given = block->outputs()[output->offset()];
+      if (!contains(given)) {
+        has_floats = has_floats || given->node()->kind() != c10::prim::Uninitialized;
+        continue;
+      }
+      sides.push_back(grids_.at(given));
+    }
+    if (sides.empty()) continue;
+    if (has_floats) fail("a tensor is quantized in one branch and not in the other; trace the model instead");
+    const Grid& a = sides.front();
+    const Grid& b = sides.back();
+    // A scale that both branches know is not computed within either.
+    const bool is_shared = sides.size() == 2 && a.scale.same_as(b.scale) && a.zero_point.same_as(b.zero_point);
+    const Arg dtype = a.dtype.same_as(b.dtype) ? a.dtype : Arg();
+    grids_[output] = is_shared && !dtype.is_none() ? a : Grid{.dtype = dtype};
+  }
+}
+
 std::optional<Arg> Grids::follow(torch::jit::Node& node, const Operation& operation) {
+  if (node.kind() == c10::prim::If) {
+    join_branches(node);
+    return std::nullopt;
+  }
   const std::string op = node.kind().toQualString();
   std::optional<Grid> grid = of_inputs(node);
   const bool is_packed = op.starts_with("quantized::") && !rounds_to_grid(op);
-  if (is_packed || op == "aten::quantize_per_tensor" || op == "aten::_make_per_tensor_quantized_tensor") {
-    if (op.find("dynamic") != std::string::npos) return std::nullopt;
+  if (is_packed || op == "aten::quantize_per_tensor" || op == "aten::quantize_per_channel" ||
+      op == "aten::_make_per_tensor_quantized_tensor") {
+    if (op.find("dynamic") != std::string::npos || op.starts_with("quantized::embedding")) return std::nullopt;
     if (grid && !grid->dtype.same_as(u8)) fail(op + " of activations other than quint8 is not supported");
     const Arg dtype = argument_among(operation, {"dtype"});
     assign(node, {argument_among(operation, {"output_scale", "Y_scale_i", "scale"}),
@@ -140,22 +206,43 @@ std::optional<Arg> Grids::follow(torch::jit::Node& node, const Operation& operat
   if (!rounds && !keeps_grid(op)) fail(op + " of a quantized tensor is not supported; dequantize before it");
   assign(node, *grid);
   if (!rounds) return std::nullopt;
-  return archive_.imply("aten::quantize_per_tensor",
-                        {operation.results.front(), grid->scale, grid->zero_point, grid->dtype});
+  const Arg& result = operation.results.front();
+  const Arg rounded = archive_.imply("aten::quantize_per_tensor", {result, grid->scale, grid->zero_point, grid->dtype});
+  const Arg flag = argument_among(operation, {"inplace"});
+  if (!flag.is_none() && !flag.is_literal()) fail(op + " may or may not write in place; trace the model instead");
+  if (flag.is(1)) return archive_.imply("aten::copy_", {operation.arguments.front().value, rounded});
+  return op.ends_with('_') ? archive_.imply("aten::copy_", {result, rounded}) : rounded;
 }
 
 bool Grids::is_query(const torch::jit::Node& node) const {
+  if (const std::optional<WithNumber> form = with_number(node)) return contains(node.input(form->tensor));
   const c10::Symbol kind = node.kind();
-  return (kind == c10::aten::int_repr || kind == c10::aten::q_scale || kind == c10::aten::q_zero_point) &&
+  return (kind == c10::aten::int_repr || kind == c10::aten::q_scale || kind == c10::aten::q_zero_point ||
+          std::string_view(kind.toQualString()) == "prim::is_quantized") &&
          contains(node.input(0));
 }
 
-Arg Grids::answer(const torch::jit::Node& node, const Arg& tensor) {
-  const Grid& grid = grids_.at(node.input(0));
-  if (grid.scale.is_none())
-    fail("the scale of a quantized tensor from a list is not known; dequantize it in the model");
+Arg Grids::answer(const torch::jit::Node& node, const Args& arguments) {
+  if (node.output()->type()->kind() == c10::TypeKind::BoolType) return true;
+  const std::optional<WithNumber> form = with_number(node);
+  const Grid grid = grids_.at(node.input(form ? form->tensor : 0));
+  if (grid.scale.is_none()) {
+    fail(
+        "the scale of a quantized tensor from a list or a branch, or of one with a scale for each channel, is not "
+        "known; dequantize it in the model");
+  }
+  if (form) {
+    if (!grid.dtype.same_as(u8))
+      fail(std::string(node.kind().toQualString()) + " of activations other than quint8 is not supported");
+    Args operands{form->adds, grid.scale, grid.zero_point, arguments[1 - form->tensor]};
+    grids_[node.output()] = {archive_.imply("weave::scale_with_number", operands),
+                             archive_.imply("weave::zero_point_with_number", operands), u8};
+    operands.insert(operands.begin(), arguments[form->tensor]);
+    const Arg result = archive_.imply("weave::with_number", operands);
+    return form->relu ? archive_.imply("aten::relu", {result}) : result;
+  }
   if (node.kind() == c10::aten::int_repr)
-    return archive_.imply("weave::levels", {tensor, grid.scale, grid.zero_point, grid.dtype});
+    return archive_.imply("weave::levels", {arguments[0], grid.scale, grid.zero_point, grid.dtype});
   return node.kind() == c10::aten::q_scale ? grid.scale : grid.zero_point;
 }
 

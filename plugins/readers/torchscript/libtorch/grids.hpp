@@ -14,9 +14,10 @@ class Grids {
   /// Takes note of a node that has been added. Returns what replaces its result, if that must be rounded.
   std::optional<Arg> follow(torch::jit::Node& node, const Operation& operation);
 
-  /// Whether it asks for a quantized tensor's integers, scale or zero point, which no rule could tell.
+  /// Whether its result depends on the grid of a tensor, which no rule could tell: as the integers, the scale and the
+  /// zero point do, and a sum or a product with a number.
   [[nodiscard]] bool is_query(const torch::jit::Node& node) const;
-  Arg answer(const torch::jit::Node& node, const Arg& tensor);
+  Arg answer(const torch::jit::Node& node, const Args& arguments);
 
  private:
   struct Grid {
@@ -26,6 +27,7 @@ class Grids {
   };
 
   [[nodiscard]] std::optional<Grid> of_inputs(const torch::jit::Node& node) const;
+  void join_branches(const torch::jit::Node& node);
   void assign(const torch::jit::Node& node, const Grid& grid);
 
   Archive& archive_;
