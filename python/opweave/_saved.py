@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import importlib
 import io
 import json
 import logging
@@ -30,12 +31,23 @@ _SYMBOLIC_NAME = re.compile(r"[A-Z]\w*|[a-z]+\d+|floor|ceiling|oo|int_oo|true|fa
 _SYMBOLIC_SYNTAX = (ast.Expression, ast.Call, ast.keyword, ast.Load, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 _OPERATOR = re.compile(
     r"torch\.ops\.(aten|prims?|quantized|quantized_decomposed|torchvision)\.(?!from_file|save|Call|PythonOp)\w+(\.\w+)?"
+    r"|torch\.ops\.torchao\.((de)?quantize_affine(_float8_non_decomposed)?|choose_(qparams_affine|scale_float8))\.default"
+    r"|torch\.ops\.export\.access_subclass_inner_tensor\.default"
     r"|torch\.ops\.higher_order\.(cond|while_loop|map_impl|scan|associative_scan|wrap_with_(set_grad_enabled|autocast))"
     r"|_operator\.(getitem|add|sub|mul|(true|floor)div|mod|pow|neg|pos|abs|eq|ne|[lg][te]|and_|or_|not_|[lr]shift)"
     r"|math\.[a-z0-9]+|torch\._?sym_[a-z]+"
 )
 _OLD_PROGRAM = "serialized_exported_program.json"
 """Before PyTorch 2.8."""
+_LIBRARIES = {b"torchao.": "torchao.quantization", b"quantized_decomposed.": "torch.ao.quantization.fx._decomposed"}
+"""Importing one registers its operators, and the classes of weights that PyTorch may then unpickle."""
+
+
+def _import_libraries(content: bytes) -> None:
+    for mention, module in _LIBRARIES.items():
+        if mention in content:
+            with contextlib.suppress(ImportError):
+                importlib.import_module(module)
 
 
 def _require(harmless: object, what: str) -> None:
@@ -81,6 +93,7 @@ def _graph_only(text: bytes, *, trusted: bool) -> str:
             members["metadata"] = {}
         return members
 
+    _import_libraries(text)
     program = json.loads(text, object_hook=stripped)
     program.pop("guards_code", None)
     program["graph_module"] |= {"module_call_graph": [], "metadata": {}, "treespec_namedtuple_fields": {}}
@@ -92,6 +105,7 @@ def _graph_only(text: bytes, *, trusted: bool) -> str:
 def _tensors_only(pickled: bytes, name: str) -> bytes:
     if not pickled:
         return pickled
+    _import_libraries(pickled)
     loaded = None
     with contextlib.suppress(Exception):
         loaded = torch.load(io.BytesIO(pickled), map_location="cpu", weights_only=True)

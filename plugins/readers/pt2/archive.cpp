@@ -116,7 +116,7 @@ std::optional<std::string> Archive::extra_file(std::string_view name) const {
   return zip_.find(path) != nullptr ? std::optional(zip_.read(path, most_json_bytes)) : std::nullopt;
 }
 
-std::variant<SavedTensor, WithoutData, Failed> Archive::weight(std::string_view name) {
+std::variant<SavedTensor, WithoutData, Failed> Archive::weight(std::string_view name, AttributePath attributes) {
   if (!std::exchange(listed_, true)) {
     for (const Collection& collection : paths_.collections) list_weights(collection);
   }
@@ -124,7 +124,7 @@ std::variant<SavedTensor, WithoutData, Failed> Archive::weight(std::string_view 
   try {
     const auto found = weights_.find(name);
     if (found == weights_.end()) refuse_missing(what);
-    return found->second(what);
+    return found->second(attributes, what);
   } catch (const WithoutData& empty) {
     return empty;
   } catch (const Failed& failed) {
@@ -136,7 +136,15 @@ const TorchSave* Archive::example_inputs() { return torch_save(paths_.examples);
 
 const TorchSave* Archive::torch_save(const std::string& name) {
   const Member* member = zip_.find(name);
-  return member != nullptr && member->size > 0 ? &saves_.emplace_back(zip_.nested(*member)) : nullptr;
+  if (member == nullptr || member->size == 0) return nullptr;
+  const auto found = saves_.find(member);
+  return &(found != saves_.end() ? found : saves_.try_emplace(member, zip_.nested(*member)).first)->second;
+}
+
+SavedTensor Archive::wrapped_tensor(const std::string& member, AttributePath attributes, const std::string& what) {
+  const TorchSave* save = torch_save(member);
+  if (save == nullptr) refuse_missing(what);
+  return save->inner_tensor(save->root(), attributes, what);
 }
 
 void Archive::list_weights(const Collection& collection) {
@@ -147,15 +155,19 @@ void Archive::list_weights(const Collection& collection) {
       auto& sharing = by_member[entry.value.text_of("path_name")];
       if (!sharing) sharing = std::make_shared<std::vector<Json>>();
       sharing->push_back(entry.value);
-      weights_.emplace(entry.key, [this, &collection, json = entry.value, sharing](const std::string& what) {
+      weights_.emplace(entry.key, [this, &collection, json = entry.value, sharing](AttributePath attributes,
+                                                                                   const std::string& what) {
+        if (!attributes.empty())
+          return wrapped_tensor(collection.folder + std::string(json["path_name"].text()), attributes, what);
         return raw_tensor(zip_, collection.folder, json, *sharing, what);
       });
     }
   } else if (const TorchSave* save = torch_save(collection.pickle)) {
     const Pickled& dict = save->root().as(Pickled::Kind::dict);
     for (std::size_t i = 0; i < dict.items.size(); i += 2) {
-      weights_.emplace(dict[i].text,
-                       [save, &dict, i](const std::string& what) { return save->tensor(dict[i + 1], what); });
+      weights_.emplace(dict[i].text, [save, &dict, i](AttributePath attributes, const std::string& what) {
+        return save->inner_tensor(dict[i + 1], attributes, what);
+      });
     }
   }
 }

@@ -23,8 +23,9 @@ class Archive {
   [[nodiscard]] JsonDocument program() const { return json(paths_.program); }
   /// A file that the user added when saving.
   [[nodiscard]] std::optional<std::string> extra_file(std::string_view name) const;
-  /// A parameter, buffer or constant, by its qualified name; or why it cannot be read.
-  std::variant<SavedTensor, WithoutData, Failed> weight(std::string_view name);
+  /// A parameter, buffer or constant, by its qualified name; or why it cannot be read. With `attributes`, the tensor
+  /// that such a weight wraps.
+  std::variant<SavedTensor, WithoutData, Failed> weight(std::string_view name, AttributePath attributes = {});
   /// The pair (args, kwargs), or null if it was not saved.
   const TorchSave* example_inputs();
 
@@ -44,13 +45,14 @@ class Archive {
 
   [[nodiscard]] JsonDocument json(const std::string& name) const { return {zip_.read(name, most_json_bytes), name}; }
   const TorchSave* torch_save(const std::string& name);
+  SavedTensor wrapped_tensor(const std::string& member, AttributePath attributes, const std::string& what);
   void list_weights(const Collection& collection);
 
   Zip zip_;
   Paths paths_;
   std::list<JsonDocument> tables_;
-  std::list<TorchSave> saves_;
-  std::map<std::string_view, std::function<SavedTensor(const std::string& what)>> weights_;
+  std::map<const Member*, TorchSave> saves_;
+  std::map<std::string_view, std::function<SavedTensor(AttributePath, const std::string& what)>> weights_;
   bool listed_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include "enums.hpp"
 #include "metadata.hpp"
 #include "plugins/common/zip/limits.hpp"
+#include "torch_save.hpp"
 
 namespace opweave::pt2 {
 
@@ -162,6 +163,7 @@ void GraphReader::read_node(const Json& node) {
   for (const Json& input : node["inputs"].items()) {
     operation.arguments.push_back({input["name"].text(), argument(input["arg"])});
   }
+  if (read_inner_weight(node, operation)) return;
   first_defined_ = {};
   operation.results = results(node, operation.op);
   if (operation.name.empty()) operation.name = first_defined_;
@@ -174,6 +176,19 @@ void GraphReader::read_node(const Json& node) {
   } else {
     shared_.reader.node(operation);
   }
+}
+
+bool GraphReader::read_inner_weight(const Json& node, const Operation& operation) {
+  if (operation.op != "export::access_subclass_inner_tensor") return false;
+  const std::vector<Json> inputs = node["inputs"].items();
+  const std::vector<Json> outputs = node["outputs"].items();
+  if (inputs.size() != 2 || outputs.size() != 1) return false;
+  const std::string_view name = outputs[0]["as_tensor"]["name"].text();
+  const Arg inner =
+      shared_.inner_weight(operation.arguments[0].value, inputs[1]["arg"]["as_string"].text(), tensor_type(name));
+  if (inner.is_none()) refuse_subclass("the tensor " + in_quotes(inputs[0]["arg"]["as_tensor"]["name"].text()));
+  bind(name, inner);
+  return true;
 }
 
 /// Versions differ in whether a higher-order operator's results form a list, so those are always flattened.

@@ -1,6 +1,7 @@
 // One graph of a program: its values, its nodes and their arguments.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <span>
@@ -20,6 +21,8 @@ class GraphReader {
     int depth = 0;
     std::map<std::string, Arg, std::less<>> inputs;  ///< by their names
     std::size_t copies = 0;                          ///< of layers
+    /// The weight that a weight of a tensor subclass holds under an attribute. None if `outer` is no weight.
+    std::function<Arg(const Arg& outer, std::string_view attribute, const Type& type)> inner_weight;
   };
 
   GraphReader(Shared& shared, const Json& graph);
@@ -49,6 +52,8 @@ class GraphReader {
 
   void read_nodes(std::span<const Json> nodes);
   void read_node(const Json& node);
+  /// Binds the result of a node that takes a weight out of a tensor subclass. False for any other node.
+  bool read_inner_weight(const Json& node, const Operation& operation);
 
   // In markers.cpp
   /// Returns how many of `nodes` it has read, or 0 if the first is no marker.

@@ -82,7 +82,9 @@ class ProgramReader {
         sizes_(reader, program, dimension_names(extra_.root())),
         shared_{reader, sizes_},
         graph_(shared_, module_["graph"]),
-        weights_(reader) {}
+        weights_(reader) {
+    shared_.inner_weight = std::bind_front(&ProgramReader::inner_weight, this);
+  }
 
   void run() {
     read_inputs(specs_of(module_["signature"]["input_specs"], module_["graph"]["inputs"]));
@@ -93,6 +95,9 @@ class ProgramReader {
   }
 
  private:
+  /// The name of a weight, and the attributes that lead to a tensor inside it.
+  using Path = std::vector<std::string_view>;
+
   void read_inputs(const std::vector<Spec>& specs) {
     const auto names = input_names(module_, static_cast<std::size_t>(std::ranges::count_if(specs, is_users)));
     for (const Spec& spec : specs) {
@@ -123,18 +128,46 @@ class ProgramReader {
   /// `placeholder` is its name in the graph. An update has none, since an input has named the weight before.
   const Arg& weight(std::string_view name, std::string_view placeholder = {}) {
     const auto [entry, is_new] = by_name_.try_emplace(name);
-    if (is_new) entry->second = new_weight(std::string(name), placeholder);
+    if (is_new) {
+      entry->second = new_weight({name}, [&] { return graph_.tensor_type(placeholder); });
+    }
     return entry->second;
   }
 
-  Arg new_weight(const std::string& name, std::string_view placeholder) {
+  /// It has the name of the weight that wraps it, with the attribute after that.
+  Arg inner_weight(const Arg& outer, std::string_view attribute, const Type& type) {
+    const auto found = outer.kind() == OPW_SOURCE ? paths_.find(outer.raw().as.i) : paths_.end();
+    if (found == paths_.end()) return {};
+    Path path = found->second;
+    if (std::ssize(path) > most_nesting) over_limit("the nesting of tensor subclasses", most_nesting);
+    path.push_back(attribute);
+    const auto [entry, is_new] = inner_weights_.try_emplace(path);
+    if (is_new) entry->second = new_weight(path, [&] { return type; });
+    return entry->second;
+  }
+
+  Arg new_weight(const Path& path, const std::function<Type()>& recorded) {
+    Arg added = saved_weight(path, recorded);
+    paths_.emplace(added.raw().as.i, path);
+    return added;
+  }
+
+  Arg saved_weight(const Path& path, const std::function<Type()>& recorded) {
+    std::string name(path.front());
+    const AttributePath attributes = std::span(path).subspan(1);
+    for (const std::string_view attribute : attributes) name.append(".").append(attribute);
     const std::optional<Json> left_out = extra_.root().find("weights_left_out");
     if (const std::optional<Json> alias = left_out ? left_out->find(name) : std::nullopt)
-      return reader_.declared_weight(std::string(alias->text()), graph_.tensor_type(placeholder));
-    const auto saved = archive_.weight(name);
-    if (const auto* tensor = std::get_if<SavedTensor>(&saved)) return weights_.add(name, *tensor);
+      return reader_.declared_weight(std::string(alias->text()), recorded());
+    const auto saved = archive_.weight(path.front(), attributes);
+    if (const auto* tensor = std::get_if<SavedTensor>(&saved)) {
+      // A class may save something other than what its attribute gives.
+      if (!attributes.empty() && !has_type(tensor->layout, recorded()))
+        refuse_subclass("the weight " + in_quotes(path.front()));
+      return weights_.add(name, *tensor);
+    }
     if (const auto* failed = std::get_if<Failed>(&saved)) return unreadable_weight(name, *failed);
-    return reader_.declared_weight(name, graph_.tensor_type(placeholder));
+    return reader_.declared_weight(name, recorded());
   }
 
   /// The signature lists unused weights too. The host reads this scalar, and fails, only if the outputs need it.
@@ -181,7 +214,9 @@ class ProgramReader {
   GraphReader graph_;
   Weights weights_;
   std::unordered_map<std::string_view, Arg> by_name_;  ///< the weights
-  Args leaves_;                                        ///< of the user's arguments, with none for one that is baked in
+  std::map<Path, Arg> inner_weights_;
+  std::unordered_map<std::int64_t, Path> paths_;  ///< of both, by their handles
+  Args leaves_;                                   ///< of the user's arguments, with none for one that is baked in
 };
 
 }  // namespace

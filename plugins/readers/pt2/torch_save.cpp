@@ -63,6 +63,19 @@ Rebuild unwrap(const Pickled& object, const std::string& what, bool any_class) {
        ", and opweave runs no code from a file; save it as a plain tensor");
 }
 
+/// An attribute of a tensor subclass that has no data of its own, as its saved state has it.
+const Pickled& attribute_of(const Pickled& object, std::string_view name, const std::string& what) {
+  if (object.kind != Kind::call || object[0].text != "torch._tensor._rebuild_from_type_v2") refuse_subclass(what);
+  // (builder, class, the builder's arguments, state)
+  const Pickled& arguments = object[1].as(Kind::sequence);
+  const Pickled& state = arguments[3];
+  if (arguments[0].text != "torch._utils._rebuild_wrapper_subclass" || state.kind != Kind::dict) refuse_subclass(what);
+  for (std::size_t i = state.items.size(); i >= 2; i -= 2) {
+    if (state[i - 2].kind == Kind::text && state[i - 2].text == name) return state[i - 1];
+  }
+  refuse_subclass(what);
+}
+
 }  // namespace
 
 TorchSave::TorchSave(Zip zip) : zip_(std::move(zip)), pickle_(pickle_of(zip_)) {}
@@ -87,6 +100,12 @@ SavedTensor TorchSave::tensor(const Pickled& object, const std::string& what, bo
       &zip_, member, {dtype, integers(arguments[2]), integers(arguments[3]), arguments[1].as(Kind::integer).integer}};
 }
 
+SavedTensor TorchSave::inner_tensor(const Pickled& object, AttributePath attributes, const std::string& what) const {
+  const Pickled* inner = &object;
+  for (const std::string_view name : attributes) inner = &attribute_of(*inner, name, what);
+  return tensor(*inner, what);
+}
+
 void check_byte_order(const Zip& zip) {
   if (zip.find("byteorder") != nullptr && zip.read("byteorder", mebibyte).starts_with("big")) {
     fail("the weights are big-endian; load and save the model on a little-endian machine");
@@ -96,7 +115,9 @@ void check_byte_order(const Zip& zip) {
 void refuse_without_data(const std::string& what) { throw WithoutData{{what + " has no data"}}; }
 
 void refuse_subclass(const std::string& what) {
-  fail(what + " is a tensor subclass, whose meaning is Python code; replace it by plain tensors before exporting");
+  fail(what +
+       " is a tensor subclass, whose meaning is Python code; save program.run_decompositions({}), which has plain "
+       "tensors in its place, or pass the model to opweave.export");
 }
 
 void refuse_sparse(const std::string& what) { fail(what + " is sparse; call to_dense() on it before exporting"); }

@@ -1,6 +1,8 @@
 // What torch.save writes: a zip archive of one pickle and the storages of its tensors.
 #pragma once
 
+#include <span>
+
 #include "pickle.hpp"
 #include "plugins/common/zip/zip.hpp"
 
@@ -15,6 +17,8 @@ struct SavedTensor {
   WeightLayout layout;
 };
 
+using AttributePath = std::span<const std::string_view>;
+
 class TorchSave {
  public:
   explicit TorchSave(Zip zip);
@@ -23,6 +27,9 @@ class TorchSave {
   /// Fails, with a reason that begins with `what`, unless `object` is a plain tensor with data.
   /// With `any_class`, a subclass that holds its own data counts too.
   [[nodiscard]] SavedTensor tensor(const Pickled& object, const std::string& what, bool any_class = false) const;
+  /// What a tensor subclass that wraps others holds under a series of attributes. With none, `object` itself.
+  [[nodiscard]] SavedTensor inner_tensor(const Pickled& object, AttributePath attributes,
+                                         const std::string& what) const;
 
  private:
   Zip zip_;

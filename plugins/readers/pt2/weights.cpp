@@ -38,14 +38,14 @@ bool fits_its_storage(const SavedTensor& tensor) {
   return offset >= 0 && inside && bytes <= std::max<double>(available, free_inflated_bytes);
 }
 
+}  // namespace
+
 bool has_type(const WeightLayout& layout, const Type& type) {
   return type.kind == OPW_TENSOR && type.dtype == layout.dtype && type.shape &&
          std::ranges::equal(*type.shape, layout.shape, [](const Arg& recorded, std::int64_t size) {
            return recorded.kind() != OPW_INT || recorded.same_as(size);
          });
 }
-
-}  // namespace
 
 Arg Weights::add(const std::string& name, const SavedTensor& tensor) {
   auto found = storages_.find(tensor.member);

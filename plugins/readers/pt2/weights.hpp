@@ -5,6 +5,9 @@
 
 namespace opweave::pt2 {
 
+/// Whether a saved tensor has the dtype and the static sizes that the graph records.
+bool has_type(const WeightLayout& layout, const Type& type);
+
 class Weights {
  public:
   explicit Weights(Reader& reader) : reader_(reader) {}

@@ -17,8 +17,10 @@ from torch._export.serde import serialize
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
+from . import int4
 from .collector import collector_paused
 from .nodes import ONNX_DTYPES
+from .subclasses import plain_parts
 
 
 def _plain(spec: pytree.TreeSpec) -> Any:
@@ -73,13 +75,15 @@ def save(
     weights: dict[str, torch.Tensor] = {}
     with collector_paused(), contextlib.ExitStack() as patches:
         for table in (program.state_dict, program.constants):
-            own = {name: weight for name, weight in table.items() if _is_dense(weight)}
-            empty = {
-                name: torch.nn.Parameter(torch.empty(0)) if isinstance(weight, torch.nn.Parameter) else torch.empty(0)
-                for name, weight in own.items()
-            }
+            empty: dict[str, torch.Tensor] = {}
+            for name, weight in table.items():
+                parts = dict(plain_parts(name, weight))
+                if all(map(_is_dense, parts.values())):
+                    is_parameter = isinstance(weight, torch.nn.Parameter)
+                    empty[name] = torch.nn.Parameter(torch.empty(0)) if is_parameter else torch.empty(0)
+                    weights |= parts
             patches.enter_context(mock.patch.dict(table, empty))
-            weights |= own
+        patches.enter_context(int4.reordered(program, weights))
         patches.enter_context(serializable(program))
         patches.enter_context(without_canonicalizing())
         extra = extra | {"weights_left_out": {name: names.get(name, name) for name in weights}}

@@ -26,6 +26,7 @@ from .guards import Guard, Recorder, described, user_inputs
 from .preserving import attributes_preserved, values_preserved
 from .request import Captured, CaptureError, assumption
 from .small_sizes import without_shortcuts
+from .subclasses import with_plain_operands
 
 Way = Literal["fake", "real", "strict"]
 """Running Python on fake tensors, the same with the example's values beside them, or analysing its bytecode."""
@@ -113,7 +114,7 @@ def signature_of(program: ExportedProgram) -> inspect.Signature | None:
 def of_program(program: ExportedProgram, example: Example, folder: Path) -> Captured:
     """The dynamic sizes are decided, so `example` only names them."""
     custom = example.request.custom
-    written = program
+    written = with_plain_operands(program)
     if custom is not None and (custom.table or custom.symbolics):
         written = program.run_decompositions({})  # a copy, which may be rewritten
         _rewrite(written, custom)
@@ -193,6 +194,7 @@ def _attempt(example: Example, way: Way, shapes: Any, **settings: bool) -> Expor
         stack.enter_context(shape_config.patch(**settings))
         stack.enter_context(recorder.recording())
         program = torch.export.export(model, *example.arguments(), dynamic_shapes=shapes, strict=way == "strict")
+        program = with_plain_operands(program)
     if way == "strict":
         _check_strict(example, program)
     fixed = list(_fixed_sizes(program, example, [guard for _, guard in recorder.seen]))

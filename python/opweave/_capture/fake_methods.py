@@ -11,12 +11,16 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch._subclasses import FakeTensor
-from torch._subclasses.fake_impls import get_fast_op_impls
+from torch._subclasses.fake_impls import get_fast_op_impls, op_implementations_dict
 from torch.onnx import operators
 
 from .assignment import assigned
 
 _BATCH_NORM = torch.ops.aten._native_batch_norm_legit_no_training.default
+_LEARNED_FAKE_QUANTIZATION = (
+    torch.ops.aten._fake_quantize_learnable_per_tensor_affine.default,
+    torch.ops.aten._fake_quantize_learnable_per_channel_affine.default,
+)
 
 
 def _contiguous(x: Tensor, memory_format: torch.memory_format = torch.contiguous_format) -> Tensor:
@@ -82,6 +86,12 @@ def _batch_norm_shapes(mode: Any, x: Tensor, weight: Any, bias: Any, mean: Tenso
         return decomposition_table[_BATCH_NORM](x, weight, bias, mean, *rest)
 
 
+def _shaped_like_input(mode: Any, _op: Any, x: Tensor, *_rest: Any, **_keywords: Any) -> Tensor:
+    """For operators that PyTorch has no shape function for."""
+    with mode:
+        return torch.empty_like(x)
+
+
 @contextlib.contextmanager
 def replaced() -> Iterator[None]:
     data = property(Tensor.detach, _set_data)
@@ -95,5 +105,6 @@ def replaced() -> Iterator[None]:
         ),
         mock.patch.object(torch.nn.functional, "one_hot", _one_hot(torch.nn.functional.one_hot)),
         mock.patch.dict(get_fast_op_impls(), {_BATCH_NORM: _batch_norm_shapes}),
+        mock.patch.dict(op_implementations_dict, dict.fromkeys(_LEARNED_FAKE_QUANTIZATION, _shaped_like_input)),
     ):
         yield

@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from .subclasses import plain_parts
+
 
 def _containers(model: Any) -> Iterator[Any]:
     """The attribute tables of all submodules, and the lists, dicts and sets in them."""
@@ -59,7 +61,8 @@ def values_preserved(model: Any) -> Iterator[None]:
     found = [item for container in _containers(model) for item in _items(container) if torch.is_tensor(item)]
     if isinstance(model, torch.nn.Module):
         found += [*model.parameters(), *model.buffers()]  # those of a ScriptModule are in no table
-    dense = {id(each): each for each in found if each.layout == torch.strided and not each.is_meta}
+    parts = (part for tensor in found for _, part in plain_parts("", tensor))
+    dense = {id(each): each for each in parts if each.layout == torch.strided and not each.is_meta}
     saved = [(tensor, tensor.detach().clone()) for tensor in dense.values()]
     try:
         with attributes_preserved(model):

@@ -127,9 +127,16 @@ class _Trials:
         return sympy.Or(guard, sympy.And(*(sympy.Ne(symbol, 0) for symbol in symbols))) if differing else sympy.true
 
 
+def _is_branch(guard: Guard) -> bool:
+    """An operator that a library writes in Python may ask whether a size is 1, which PyTorch's own do not."""
+    if guard.from_user_code is None and guard.place and isinstance(guard.expression, sympy.Ne):
+        return bool(guard.expression.lhs.is_Symbol and guard.expression.rhs == 1)
+    return bool(guard.from_user_code)
+
+
 def without_shortcuts(guards: list[Guard], model: Any, inputs: Any, program: ExportedProgram) -> list[Guard]:
     """The guards, less the user's branches for sizes of 0 and 1 on which the module and the graph agree."""
-    small = [guard for guard in guards if guard.from_user_code and is_about_small_sizes(guard.expression)]
+    small = [guard for guard in guards if _is_branch(guard) and is_about_small_sizes(guard.expression)]
     if not small:
         return guards
     trials = _Trials(model, inputs, program)
