@@ -99,3 +99,13 @@ def test_a_saved_program_needs_no_torch(out):
     code = f"import sys, opweave; opweave.export({str(EXAMPLE)!r}, f={str(out)!r}); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "python", check=True)
     assert out.exists()
+
+
+@pytest.mark.parametrize("call", ["opweave.export(torch.nn.ReLU(), torch.ones(1))", "opweave.onnx.export"])
+def test_an_old_pytorch_is_named(call, tmp_path):
+    (tmp_path / "torch.py").write_text(
+        "from unittest.mock import Mock\n__version__, nn, ones = '2.7.1+cpu', Mock(), Mock()\n"
+    )
+    command = [sys.executable, "-c", f"import opweave, torch; {call}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "PyTorch 2.7.1+cpu is installed, and opweave needs 2.8 or later" in done.stderr.splitlines()[-1]

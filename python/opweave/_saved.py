@@ -169,7 +169,7 @@ def _placeholder(kind: Any) -> Any:
 def _load_script(path: Path, names: list[str], *, trusted: bool) -> Eager:
     """The command has read the file by now, and would have refused one whose loading runs code."""
     with path.open("rb") as file:
-        module = torch.jit.load(file, map_location="cpu")
+        module = torch.jit._serialization.load(file, map_location="cpu")  # torch.jit.load is gone from PyTorch 2.16
     graph = module.inlined_graph
     for node in () if trusted else _nodes(graph):
         _require(_OPERATOR.fullmatch("torch.ops." + node.kind().replace("::", ".")), node.kind())

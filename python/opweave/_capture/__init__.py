@@ -13,6 +13,9 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .. import _supported  # noqa: F401
+
+# isort: split
 import torch
 from torch.export import ExportedProgram
 

@@ -209,7 +209,7 @@ def export(example: Example, way: Way) -> Export:
     """Where it can, PyTorch captures without its usual belief that no dynamic size is 0 or 1."""
 
     def attempt(shapes: Any) -> Export:
-        if shapes is None or not hasattr(shape_config, "backed_size_oblivious"):
+        if shapes is None:
             return _attempt(example, way, shapes)
         try:
             return _attempt(example, way, shapes, backed_size_oblivious=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import unset_fake_temporarily
-from torch.autograd.function import FunctionCtx, _SingleLevelFunction
+from torch.autograd.function import Function, FunctionCtx, _SingleLevelFunction
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils import _pytree as pytree
 
@@ -24,8 +25,37 @@ _SIZED_BY_DATA = {"NonMaxSuppression", "NonZero", "Unique", "Compress"}
 @contextlib.contextmanager
 def intercepted(handler: Callable[..., Any]) -> Iterator[None]:
     """`handler` gets the class and the arguments. This also reaches an `apply` that was looked up before."""
-    with mock.patch.object(_SingleLevelFunction, "apply", classmethod(handler), create=True):
+    with contextlib.ExitStack() as patches:
+        if isinstance(vars(Function)["apply"], classmethod):
+            patches.enter_context(mock.patch.object(_SingleLevelFunction, "apply", classmethod(handler), create=True))
+        else:  # PyTorch 2.16 has it in C++, so one that was looked up before is first seen in `forward`
+            patches.enter_context(mock.patch.object(Function, "apply", classmethod(handler)))
+            forwards = {each: _diverted(each, handler) for each in _subclasses(Function) if hasattr(each, "symbolic")}
+            for function, diverted in forwards.items():
+                patches.enter_context(mock.patch.object(function, "forward", staticmethod(diverted)))
         yield
+
+
+def _subclasses(base: type) -> Iterator[type]:
+    for subclass in base.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _takes_context(function: Any) -> bool:
+    return function.setup_context is _SingleLevelFunction.setup_context
+
+
+def _diverted(function: Any, handler: Callable[..., Any]) -> Callable[..., Any]:
+    """A `forward` that hands the call to `handler`, which sees the class as it was."""
+    own = function.forward
+
+    @functools.wraps(own)
+    def diverted(*args: Any, **kwargs: Any) -> Any:
+        with mock.patch.object(function, "forward", staticmethod(own)):
+            return handler(function, *(args[1:] if _takes_context(function) else args), **kwargs)
+
+    return diverted
 
 
 def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -35,7 +65,7 @@ def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
 
 def forward(function: Any, *args: Any, **kwargs: Any) -> Any:
     """Without autograd, so that a trace holds the operators inside."""
-    if function.setup_context is not _SingleLevelFunction.setup_context:
+    if not _takes_context(function):
         return function.forward(*args, **kwargs)
     context = FunctionCtx()
     context.needs_input_grad = (False,) * len(args)

@@ -1,5 +1,6 @@
 """torch.onnx.export, with opweave behind it."""
 
+from .. import _supported  # noqa: F401
 from ._export import export
 from ._program import ONNXProgram
 
