@@ -4,6 +4,7 @@
 
 #include "ir/listing/listing.hpp"
 #include "ir/torch/format.hpp"
+#include "ir/torch/weights.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
 
@@ -66,7 +67,9 @@ class ProgramPrinter {
       for_each_source(argument.value, [&](SourceId id) {
         const TensorPtr& data = program_.values[id].data;
         if (!data || names_.has_name(id)) return;
-        text += listing_line(depth, cat(definition(source_datum(id)), " = ", listing_tensor(*data, true)));
+        const std::string elements =
+            is_declared_weight(program_.values[id]) ? "weight(...)" : listing_tensor(*data, true);
+        text += listing_line(depth, cat(definition(source_datum(id)), " = ", elements));
       });
     }
     return text;
