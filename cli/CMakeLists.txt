@@ -4,7 +4,7 @@ find_package(spdlog CONFIG REQUIRED)
 # The command line exports through the host API alone.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(opweave_cli ${sources})
-target_link_libraries(opweave_cli PRIVATE opweave::opweave opweave_support CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(opweave_cli PRIVATE opweave::opweave opweave_support CLI11::CLI11 spdlog::spdlog ${CMAKE_DL_LIBS})
 target_compile_definitions(opweave_cli PRIVATE BOOST_DLL_USE_STD_FS)
 set_target_properties(opweave_cli PROPERTIES OUTPUT_NAME opweave)
 # CLI11 runs for microseconds, and optimising it fully takes a minute.

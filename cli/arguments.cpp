@@ -29,12 +29,9 @@ Options declare(CLI::App& app, const std::vector<Flag>& flags) {
 
 }  // namespace
 
-Arguments parse_arguments(int argc, const char* const* argv, const Syntax& program, const std::string& version,
-                          const std::string& prefix, const std::vector<Syntax>& commands) {
+Arguments parse_arguments(int argc, const char* const* argv, const Syntax& program,
+                          const std::vector<Syntax>& commands) {
   CLI::App app(program.summary, program.name);
-  app.set_version_flag("--version", version);
-  const CLI::Option* wants_prefix =
-      app.add_flag("--prefix", "Print the folder that opweave is installed in, for CMake");
   app.allow_extras()->require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   const Options shared = declare(app, program.flags);
@@ -50,14 +47,11 @@ Arguments parse_arguments(int argc, const char* const* argv, const Syntax& progr
   Arguments arguments;
   try {
     app.parse(argc, argv);
-  } catch (const CLI::CallForVersion&) {
-    arguments.answer = version + '\n';
   } catch (const CLI::Success&) {
-    arguments.answer = app.help();
+    arguments.help = app.help();
   } catch (const CLI::ParseError& error) {
     arguments.mistake = error.what();
   }
-  if (*wants_prefix) arguments.answer = prefix + '\n';
   arguments.unknown = app.remaining(true);
   std::erase(arguments.unknown, "--");
 

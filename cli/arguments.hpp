@@ -22,8 +22,8 @@ struct Syntax {
 };
 
 struct Arguments {
-  /// If it is not empty, the help, the version or the prefix, and there is nothing else to do.
-  std::string answer;
+  /// If it is not empty, the help, and there is nothing else to do.
+  std::string help;
   std::size_t command = 0;
   /// By key, a value for each time that the flag was given. A bare switch has "true".
   std::map<std::string, std::vector<std::string>> values;
@@ -40,7 +40,7 @@ struct Arguments {
 };
 
 /// With no command on the line, `command` is the number of commands.
-Arguments parse_arguments(int argc, const char* const* argv, const Syntax& program, const std::string& version,
-                          const std::string& prefix, const std::vector<Syntax>& commands);
+Arguments parse_arguments(int argc, const char* const* argv, const Syntax& program,
+                          const std::vector<Syntax>& commands);
 
 }  // namespace opweave::cli

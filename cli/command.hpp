@@ -17,6 +17,9 @@ struct Invocation {
   Config config;
   const Arguments& arguments;
   Console& console;
+  /// What the command line was parsed by.
+  const Syntax& program;
+  const std::vector<Syntax>& commands;
 
   /// The last value of a flag that is not an option of Config, or "".
   [[nodiscard]] std::string value(const std::string& key) const;
@@ -39,6 +42,7 @@ Command packs_command();
 Command ops_command();
 Command explain_command();
 Command new_pack_command();
+Command completion_command();
 
 /// The options that decide which rules run, whatever the model.
 std::vector<std::string> rule_options();

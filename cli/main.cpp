@@ -14,13 +14,22 @@ namespace {
 using impl::cat;
 
 std::vector<Command> all_commands() {
-  return {export_command(), pretrained_command(), inspect_command(), packs_command(),
-          ops_command(),    explain_command(),    new_pack_command()};
+  return {export_command(), pretrained_command(), inspect_command(),  packs_command(),
+          ops_command(),    explain_command(),    new_pack_command(), completion_command()};
 }
 
 std::vector<Flag> verbosity_flags() {
   return {{"verbose", "-v,--verbose", "", "Log each pass, and list every place where a problem occurs"},
           {"quiet", "-q,--quiet", "", "Print only errors"}};
+}
+
+Syntax program_syntax() {
+  Syntax syntax{"opweave",
+                "Exports a saved PyTorch program to ONNX, at any opset that its packs cover.",
+                {{"version", "--version", "", "Print the version"},
+                 {"prefix", "--prefix", "", "Print the folder that opweave is installed in, for CMake"}}};
+  for (const Flag& flag : verbosity_flags()) syntax.flags.push_back(flag);
+  return syntax;
 }
 
 Syntax full_syntax(const Command& command) {
@@ -84,6 +93,13 @@ std::string installation_prefix() {
   return boost::dll::program_location(unknown).parent_path().parent_path().string();
 }
 
+/// What the command line asks about opweave itself, or "".
+std::string answer_to(const Arguments& arguments) {
+  if (arguments.last("prefix") == "true") return installation_prefix() + '\n';
+  if (arguments.last("version") == "true") return cat("opweave ", version(), '\n');
+  return arguments.help;
+}
+
 void name_the_running_plugin() {
   const char* op = nullptr;
   const char* plugin = opw_running_plugin(&op);
@@ -99,20 +115,19 @@ Status run(int argc, const char* const* argv) {
   std::vector<Syntax> syntaxes;
   syntaxes.reserve(commands.size());
   for (const Command& command : commands) syntaxes.push_back(full_syntax(command));
-  const Syntax program{"opweave", "Exports a saved PyTorch program to ONNX, at any opset that its packs cover.",
-                       verbosity_flags()};
-  const Arguments arguments =
-      parse_arguments(argc, argv, program, cat("opweave ", version()), installation_prefix(), syntaxes);
+  const Syntax program = program_syntax();
+  const Arguments arguments = parse_arguments(argc, argv, program, syntaxes);
 
   Console console(verbosity_of(arguments));
   Problem problem{.id = Diagnostic::bad_config};
   try {
-    if (!arguments.answer.empty()) {
-      print(arguments.answer);
+    if (const std::string answer = answer_to(arguments); !answer.empty()) {
+      print(answer);
       return done;
     }
     problem.message = mistake_in(arguments, syntaxes);
-    if (problem.message.empty()) return commands[arguments.command].run({config_of(arguments), arguments, console});
+    if (problem.message.empty())
+      return commands[arguments.command].run({config_of(arguments), arguments, console, program, syntaxes});
     const std::string command = arguments.command < commands.size() ? syntaxes[arguments.command].name + ' ' : "";
     problem.next_steps = {cat("see `opweave ", command, "--help`")};
   } catch (const ConfigError& error) {
