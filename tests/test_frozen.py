@@ -1,4 +1,4 @@
-"""What was built against release 0.1, or stored with it, still works."""
+"""What was built against a release, or stored with it, still works."""
 
 import json
 import re
@@ -9,10 +9,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import safetensors.numpy
 
 from helpers import BUILD, EXAMPLE, ROOT, check, op_types, pack, run, sample
 
 FROZEN = ROOT / "tests/frozen"
+RELEASES = {"0.1": FROZEN, "0.2": FROZEN / "0.2"}
 
 
 def declarations(header):
@@ -25,8 +27,9 @@ def declarations(header):
 
 
 @pytest.mark.parametrize("name", ["abi.h", "host.h"])
-def test_the_c_headers_only_grow(name):
-    old_structs, old_rest = declarations(FROZEN / "opweave" / name)
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_c_headers_only_grow(release, name):
+    old_structs, old_rest = declarations(RELEASES[release] / "opweave" / name)
     new_structs, new_rest = declarations(ROOT / "include/opweave" / name)
     assert old_structs
     assert old_rest <= new_rest
@@ -63,3 +66,32 @@ def test_the_config_and_the_profile(tmp_path):
     assert "LeakyRelu" in op_types(model)
     assert (tmp_path / "report.sarif").exists()
     assert (tmp_path / "report.html").exists()
+
+
+def test_the_host_of_0_2(out):
+    done = subprocess.run([BUILD / "bin/frozen_0_2_host", out], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert (report["ok"], report["opset"], report["conditions"]) == (True, 13, ["rows <= 4"])
+    assert "rolled back" not in done.stdout
+    assert {"Sin", "Relu"}.isdisjoint(op_types(onnx.load(out)))
+    session = onnxruntime.InferenceSession(out)
+    (y,) = session.run(None, {"x": np.ones((4, 3), np.float32)})
+    assert y.tolist() == [[-2, 1, -3]] * 4
+    with pytest.raises(Exception, match="rows"):
+        session.run(None, {"x": np.ones((5, 3), np.float32)})
+
+
+def test_the_pack_the_config_and_the_profile_of_0_2(tmp_path):
+    for path in (RELEASES["0.2"] / "config.yaml", RELEASES["0.2"] / "profile.yaml", pack("frozen_0_2")):
+        shutil.copy(path, tmp_path)
+    safetensors.numpy.save_file({"unused": np.zeros(1)}, tmp_path / "weights.safetensors")
+    with np.load(EXAMPLE.with_suffix(".npz")) as data:
+        np.savez(tmp_path / "data.npz", image=data["image"], scores=data["out0"])
+    said = run("export", EXAMPLE, "--config", tmp_path / "config.yaml").stderr
+    assert "onnx 13 (" in said
+    model = onnx.load(tmp_path / "model.onnx")
+    assert "Max" in op_types(model) and "Relu" not in op_types(model)
+    assert [(function.domain, function.name) for function in model.functions] == [("my.domain", "Head")]
+    assert model.graph.output[0].type.tensor_type.shape.dim[0].dim_param == "rows"
+    assert (tmp_path / "report.sarif").exists()
