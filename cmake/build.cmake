@@ -9,6 +9,8 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# Exports are no faster with -O2, which takes half as long again to compile. ir/, with its loops over weights, keeps it.
+add_compile_options($<$<CONFIG:Release>:-O1>)
 
 # The public headers: all that a pack needs.
 add_library(opweave_headers INTERFACE)
@@ -26,15 +28,20 @@ function(opweave_add_layer name)
   target_link_libraries(opweave_${name} PUBLIC ${ARGN})
 endfunction()
 
-# A plugin that ships with opweave, from every source file in the calling folder and from those that follow NAME.
-function(opweave_add_builtin name)
+# A plugin of this tree, from every source file in the calling folder and from those that follow NAME.
+function(opweave_add_plugin name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   opweave_add_pack(${name} ${sources} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR} INSTALL_RPATH $ORIGIN/..)
   set_property(TARGET opweave_core APPEND_STRING PROPERTY OPWEAVE_BUILT_IN_PLUGINS "$<TARGET_FILE_BASE_NAME:${name}> ")
-  set_property(GLOBAL APPEND_STRING PROPERTY OPWEAVE_PLUGIN_FILES "$<TARGET_FILE:${name}> ")
+endfunction()
+
+# The same for one that every installation has.
+function(opweave_add_builtin name)
+  opweave_add_plugin(${name} ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY OPWEAVE_PLUGINS ${name})
   install(TARGETS ${name} LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR})
 endfunction()
 
@@ -42,6 +49,4 @@ endfunction()
 function(opweave_add_opset_pack name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS */*.cpp)
   opweave_add_builtin(${name} ${sources})
-  # Rules spend their time in the host, so optimising them further buys only compile time.
-  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()

@@ -24,19 +24,33 @@ function(opweave_speed_up target)
     endif()
   endforeach()
 
-  if(CMAKE_CXX_COMPILER_LAUNCHER STREQUAL "ccache")
-    set_property(TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ccache)
+  if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache")
+    set_property(TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CMAKE_CXX_COMPILER_LAUNCHER})
   endif()
+  # By default GCC collects its garbage from 128 MiB on, which takes a tenth of its time.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>)
+endfunction()
+
+# The same with the precompiled header of another target, which has the same flags.
+function(opweave_speed_up_like model)
+  foreach(target IN LISTS ARGN)
+    opweave_speed_up(${target})
+    target_precompile_headers(${target} REUSE_FROM ${model})
+  endforeach()
+  set_target_properties(${model} ${ARGN} PROPERTIES DEFINE_SYMBOL "")
 endfunction()
 
 set(standard_headers algorithm array cmath deque filesystem functional map memory memory_resource mutex numeric optional
   ranges set span stdexcept string unordered_map variant vector)
 opweave_speed_up(opweave_ir ${standard_headers})
-opweave_speed_up(opweave_exporter ${standard_headers})
+opweave_speed_up(opweave_core ${standard_headers})
+opweave_speed_up(opweave_exporter ${standard_headers} chrono opweave/opweave.hpp)
 opweave_speed_up(opset9 cmath functional numeric opweave/pack.hpp opweave/weave.hpp)
-foreach(target IN ITEMS opweave_support opweave_core opweave_cli opset10 opset18 microsoft quantized pt2 zip_reader
-    torchscript_libtorch)
+get_property(plugins GLOBAL PROPERTY OPWEAVE_PLUGINS)
+list(REMOVE_ITEM plugins opset9)
+opweave_speed_up_like(opset9 ${plugins})
+foreach(target IN ITEMS opweave_support opweave_cli zip_reader torchscript_libtorch)
   if(TARGET ${target})
     opweave_speed_up(${target})
   endif()

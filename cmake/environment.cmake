@@ -9,4 +9,7 @@ execute_process(COMMAND bash -euc [[source scripts/environment.sh && set_up "$0"
 
 set(CMAKE_C_COMPILER ${environment}/bin/gcc)
 set(CMAKE_CXX_COMPILER ${environment}/bin/g++)
+# As in the scripts, so that objects from their builds serve here.
+file(REAL_PATH ${CMAKE_CURRENT_LIST_DIR}/.. root)
+set(CMAKE_CXX_COMPILER_LAUNCHER ${environment}/bin/ccache base_dir=${root} hash_dir=false depend_mode=true)
 list(PREPEND CMAKE_PREFIX_PATH ${environment})

@@ -15,16 +15,20 @@ install(FILES cmake/opweaveConfig.cmake cmake/opweave_add_pack.cmake cmake/pack.
 
 # An installation holds its own copies of the libraries that are not the system's, so it can be moved to any machine.
 find_program(OPWEAVE_PATCHELF patchelf)
-set(bundle "include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])")
-get_property(plugins GLOBAL PROPERTY OPWEAVE_PLUGIN_FILES)
-install(CODE "${bundle}
-  opweave_bundle_privately(PATCHELF [[${OPWEAVE_PATCHELF}]] NM [[${CMAKE_NM}]] CACHE [[${PROJECT_BINARY_DIR}/bundled]]
-    EXECUTABLES $<TARGET_FILE:opweave_cli> LIBRARIES $<TARGET_FILE:opweave> MODULES ${plugins})")
-# libtorch has hundreds of megabytes, so that is a component to ask for. Without it the reader uses the build's.
-if(TARGET torchscript_libtorch)
-  install(CODE "${bundle}
-    opweave_bundle(${OPWEAVE_PLUGIN_DIR}/torchscript MODULES $<TARGET_FILE:torchscript_libtorch>)"
-    COMPONENT libtorch EXCLUDE_FROM_ALL)
+set(bundle "include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])
+  opweave_bundle(PATCHELF [[${OPWEAVE_PATCHELF}]] NM [[${CMAKE_NM}]] STRIP [[${CMAKE_STRIP}]] BUILD [[${PROJECT_BINARY_DIR}]]")
+get_property(plugins GLOBAL PROPERTY OPWEAVE_PLUGINS)
+list(TRANSFORM plugins REPLACE "(.+)" "$<TARGET_FILE:\\1>")
+list(JOIN plugins " " plugins)
+install(CODE "${bundle} NAME opweave FOLDER ${OPWEAVE_PLUGIN_DIR}/libraries
+  EXECUTABLES $<TARGET_FILE:opweave_cli> LIBRARIES $<TARGET_FILE:opweave> MODULES ${plugins})")
+# libtorch has hundreds of megabytes, so the reader is a component to ask for.
+if(TARGET torchscript)
+  set(component COMPONENT torchscript EXCLUDE_FROM_ALL)
+  install(TARGETS torchscript LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR} ${component})
+  install(TARGETS torchscript_libtorch LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR}/torchscript ${component})
+  install(CODE "${bundle} NAME torchscript FOLDER ${OPWEAVE_PLUGIN_DIR}/torchscript
+    MODULES $<TARGET_FILE:torchscript> $<TARGET_FILE:torchscript_libtorch>)" ${component})
 endif()
 
 set(CPACK_GENERATOR TGZ)

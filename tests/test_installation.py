@@ -7,7 +7,9 @@ import sys
 import pytest
 import torch
 
+import opweave
 from helpers import EXAMPLE
+from yardstick.calls import module
 
 CTYPES_HOST = """
 import ctypes, sys
@@ -50,8 +52,24 @@ def test_an_export_loads_nothing_from_the_build_environment(installation, out):
     assert [path for path in loaded if not path.startswith((str(installation), "/lib", "/usr/lib"))] == []
 
 
-def test_torchscript_and_verification_work_there(installation, tmp_path, out):
-    torch.jit.trace(torch.nn.Linear(2, 3).eval(), torch.ones(4, 2)).save(tmp_path / "traced.pt")
-    command = [installation / "bin/opweave", "export", tmp_path / "traced.pt", "-o", out, "--verify"]
+def test_verification_works_there(installation, out):
+    command = [installation / "bin/opweave", "export", EXAMPLE, "-o", out, "--verify"]
     subprocess.run(command, env={"PATH": os.defpath}, check=True)
     assert out.exists()
+
+
+def test_torchscript_names_its_package(installation, tmp_path, out):
+    """scripts/check_packages installs that package."""
+    torch.jit.trace(torch.nn.Linear(2, 3).eval(), torch.ones(4, 2)).save(tmp_path / "traced.pt")
+    command = [installation / "bin/opweave", "export", tmp_path / "traced.pt", "-o", out]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "`pip install opweave-torchscript`" in done.stderr
+
+
+def test_a_capture_passes_over_a_trace_that_cannot_be_read(installation, out, monkeypatch):
+    """A trace would keep len(x) dynamic."""
+    monkeypatch.setenv("OPWEAVE", str(installation / "bin/opweave"))
+    model = module(lambda _, x: x.view(len(x), -1))
+    report = opweave.export(model, torch.ones(4, 2, 3), out, input_names=["x"], dynamic_axes={"x": [0]})
+    assert "cannot be dynamic" in report.text

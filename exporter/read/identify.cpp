@@ -53,8 +53,10 @@ std::string describe_zip(const Input& input) {
            "see whether `opweave packs` lists pt2";
   }
   if (has(tail, "/constants.pkl") && has(tail, "/code/")) {
-    return cat("this TorchScript archive needs the torchscript plugin: install that, or take the original model and ",
-               how_to_save);
+    return cat(
+        "this is TorchScript, which needs the torchscript plugin: run `pip install opweave-torchscript`, or take "
+        "the original model and ",
+        how_to_save);
   }
   if (has(tail, "/data.pkl")) return without_graph("a torch.save checkpoint");
   if (has(tail, ".pt2")) return "this zip archive has a .pt2 file inside; unpack it and export that file";

@@ -36,8 +36,9 @@ _PATH_FLAGS = {
 
 def executable() -> str:
     """The one in the package; in a checkout, the one that OPWEAVE names."""
-    packaged = Path(__file__).parent / "_native/bin/opweave"
-    return str(packaged) if packaged.exists() else os.environ.get("OPWEAVE", str(packaged))
+    # An editable install has two folders: the sources, and what was built.
+    places = [os.path.join(folder, "_native/bin/opweave") for folder in sys.modules["opweave"].__path__]
+    return next(filter(os.path.exists, places), os.environ.get("OPWEAVE", places[0]))
 
 
 def has_torch() -> bool:

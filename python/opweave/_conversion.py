@@ -75,7 +75,10 @@ def _most_general(
 
 
 def convert(request: Request, config: dict[str, Any]) -> tuple[Report, ExportedProgram | None]:
-    """A lenient request goes on to the next capture if the converter refuses one. The error is that of the first."""
+    """A lenient request goes on to the next capture if the converter refuses one. The error is that of the first.
+
+    Any request passes over one that cannot be read, as a trace cannot without opweave-torchscript.
+    """
     refusals: list[ExportError] = []
     with tempfile.TemporaryDirectory(prefix="opweave-") as scratch:
         for captured in (remaining := captures(request, Path(scratch))):
@@ -85,6 +88,6 @@ def convert(request: Request, config: dict[str, Any]) -> tuple[Report, ExportedP
             except ExportError as error:
                 refusals.append(error)
                 errors = {problem.name for problem in error.report.problems if problem.severity == "error"}
-                if not (request.lenient and errors and errors <= _OF_ONE_CAPTURE):
+                if not (errors and errors <= (_OF_ONE_CAPTURE if request.lenient else {"unreadable-model"})):
                     break
     raise refusals[0]

@@ -1,10 +1,3 @@
-# The stub recognises the file. The reader lies in a folder below, where discovery does not look.
-find_package(Boost CONFIG REQUIRED)
-
-opweave_add_builtin(torchscript)
-target_compile_definitions(torchscript PRIVATE BOOST_DLL_USE_STD_FS)
-target_link_libraries(torchscript PRIVATE Boost::headers zip_reader ${CMAKE_DL_LIBS})
-
 # Torch's own CMake package would bring in its Python and CUDA settings. A search that failed is repeated.
 find_path(OPWEAVE_LIBTORCH_INCLUDE_DIR torch/csrc/jit/serialization/import_read.h)
 find_library(OPWEAVE_LIBTORCH_CPU torch_cpu)
@@ -13,6 +6,12 @@ if(NOT OPWEAVE_TORCHSCRIPT OR NOT OPWEAVE_LIBTORCH_INCLUDE_DIR OR NOT OPWEAVE_LI
   message(STATUS "libtorch is not found or not wanted: building without the TorchScript reader")
   return()
 endif()
+
+# The stub recognises the file. The reader lies in a folder below, where discovery does not look.
+find_package(Boost CONFIG REQUIRED)
+opweave_add_plugin(torchscript)
+target_compile_definitions(torchscript PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(torchscript PRIVATE Boost::headers zip_reader ${CMAKE_DL_LIBS})
 
 add_library(torchscript_libtorch MODULE
   libtorch/archive.cpp libtorch/attributes.cpp libtorch/graph.cpp libtorch/grids.cpp libtorch/screening.cpp
@@ -25,5 +24,4 @@ target_compile_options(torchscript_libtorch PRIVATE -O0 -g0)
 set_target_properties(torchscript_libtorch PROPERTIES
   PREFIX "" OUTPUT_NAME reader INSTALL_RPATH $ORIGIN
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR}/torchscript)
-install(TARGETS torchscript_libtorch LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR}/torchscript)
 add_dependencies(torchscript torchscript_libtorch)

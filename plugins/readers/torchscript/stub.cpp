@@ -31,16 +31,14 @@ void check_members(const common::Zip& zip, std::uint64_t archive_size) {
 
 auto* load_reader() {
   const auto path = std::filesystem::absolute(boost::dll::this_line_location()).parent_path() / "torchscript/reader.so";
-  const std::string remedy =
-      "; export it with scripts/run, which fetches libtorch, or with opweave's Python package, which holds it";
-  if (!std::filesystem::exists(path)) fail("this is a TorchScript archive, and this opweave lacks libtorch" + remedy);
   try {
     // The library stays loaded: the weights are read through it, and libtorch leaves exit handlers behind.
     static const auto* const library =
         new boost::dll::shared_library(path, boost::dll::load_mode::rtld_lazy | boost::dll::load_mode::rtld_local);
     return &library->get<decltype(opweave_read_torchscript)>("opweave_read_torchscript");
   } catch (const std::exception& error) {
-    fail(std::string("the TorchScript reader cannot be loaded: ") + error.what() + remedy);
+    fail(std::string("the TorchScript reader cannot be loaded: ") + error.what() +
+         "; install opweave-torchscript again");
   }
 }
 

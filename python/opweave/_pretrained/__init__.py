@@ -145,4 +145,6 @@ def export_pretrained(
             raise failure(f"{output} is the checkpoint itself; name another folder, such as {output / 'onnx'}")
         return _export(checkpoint, output, wish, verify, {"opset": opset_version} | options, say)
     except ImportError as error:
-        raise failure(f"this export needs a package that is not installed: {error}") from error
+        raise failure(
+            f"{error}\n  for the packages that this needs, run `pip install 'opweave[pretrained,verify]'`"
+        ) from error
