@@ -1,5 +1,6 @@
-# Sourced by the other scripts. `set_up export|torchscript|tests|benchmarks` installs what environment.yml lists for
-# that purpose, unless it is there already, and puts it on the PATH. Messages go to standard error.
+# Sourced by the other scripts. `set_up export|torchscript|tests|benchmarks [PIN...]` installs what environment.yml lists
+# for that purpose and the further pins, unless they are there already, and puts them on the PATH. Messages go to
+# standard error.
 #
 # OPWEAVE_ENV   where the environment lives (default: ~/.cache/opweave/env)
 # OPWEAVE_JOBS  how many processes to run at once (default: one for each core)
@@ -57,7 +58,7 @@ install_missing() {
       conda_pins+=("$pin")
       is_installed "$pin" || conda_is_missing=true
     fi
-  done < <(pins "$1")
+  done < <(pins "$1"; for pin in "${@:2}"; do echo "$pin"; done)
   if $conda_is_missing; then
     manager=$(package_manager)
     echo "opweave: installing the packages for $1 into $prefix" >&2
@@ -73,13 +74,21 @@ set_up() {
   mkdir -p "$(dirname "$prefix")"
   (
     flock 9
-    install_missing "$1"
+    install_missing "$@"
   ) 9>"$prefix.lock" >&2 </dev/null
   export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix CC=$prefix/bin/gcc CXX=$prefix/bin/g++
   # Relative paths let every clone share one cache.
   export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
   export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
   export OPWEAVE=$root/build/release/bin/opweave PYTHONPATH=$root/tests:$root/python OPWEAVE_JOBS=$jobs
+}
+
+# Wheels are built in an environment beside that one, against the oldest glibc that PyTorch's own wheels run on.
+oldest_glibc=2.28
+set_up_for_wheels() {
+  prefix=$(realpath -m "$prefix-wheels")
+  export OPWEAVE_ENV=$prefix
+  set_up torchscript "sysroot_linux-64=$oldest_glibc" auditwheel==6.8.2 build==1.6.1 "$@"
 }
 
 # build PRESET [TARGET | -DVARIABLE=VALUE]...: says nothing if there is nothing to do.
