@@ -32,7 +32,7 @@ function(opweave_speed_up target)
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>)
 endfunction()
 
-# The same with the precompiled header of another target, which has the same flags.
+# The same with the precompiled header of another target, which has the same flags, and is then built with them.
 function(opweave_speed_up_like model)
   foreach(target IN LISTS ARGN)
     opweave_speed_up(${target})
@@ -48,9 +48,10 @@ opweave_speed_up(opweave_core ${standard_headers})
 opweave_speed_up(opweave_exporter ${standard_headers} chrono opweave/opweave.hpp)
 opweave_speed_up(opset9 cmath functional numeric opweave/pack.hpp opweave/weave.hpp)
 get_property(plugins GLOBAL PROPERTY OPWEAVE_PLUGINS)
-list(REMOVE_ITEM plugins opset9)
+# The run under the sanitizers builds pt2 and no other plugin.
+list(REMOVE_ITEM plugins opset9 pt2)
 opweave_speed_up_like(opset9 ${plugins})
-foreach(target IN ITEMS opweave_support opweave_cli zip_reader torchscript_libtorch)
+foreach(target IN ITEMS opweave_support opweave_cli pt2 zip_reader torchscript_libtorch)
   if(TARGET ${target})
     opweave_speed_up(${target})
   endif()
