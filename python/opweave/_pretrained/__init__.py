@@ -152,4 +152,6 @@ def export_pretrained(
         with calibration_on_disk({"opset": opset_version} | options) as options:
             return _export(checkpoint, output, wish, verify, options, say)
     except ImportError as error:
-        raise failure(f"this export needs a package that is not installed: {error}") from error
+        raise failure(
+            f"{error}\n  for the packages that this needs, run `pip install 'opweave[pretrained,verify]'`"
+        ) from error
