@@ -6,9 +6,6 @@
 namespace opweave::impl::optimizer {
 namespace {
 
-/// onnxruntime may fail to load convolutions that share a zero point, so those count as weights too.
-bool keeps_name(const Value& value) { return is_weight(value) || is_quantized_weight(value); }
-
 /// Two weights are one only if they are tied. Those that merely happen to be equal keep their own names.
 std::size_t key_of(const Tensor& data, bool weight) {
   return weight ? data.lazy_hash() ^ hash_of(data) * 31 : hash_of(data);
@@ -23,7 +20,7 @@ bool is_tied(const Tensor& a, const Tensor& b) {
 Value* Constants::find(const Tensor& data, bool weight, std::size_t hash) const {
   for (auto [it, end] = by_hash_.equal_range(hash); it != end; ++it) {
     const Value& other = *it->second;
-    if (keeps_name(other) == weight && (weight ? is_tied(data, *other.data) : identical(data, *other.data))) {
+    if (is_weight(other) == weight && (weight ? is_tied(data, *other.data) : identical(data, *other.data))) {
       return it->second;
     }
   }
@@ -31,7 +28,7 @@ Value* Constants::find(const Tensor& data, bool weight, std::size_t hash) const 
 }
 
 Value* Constants::add(TensorPtr data, std::string name) {
-  const bool weight = keeps_name({.type = {data->dtype()}, .data = data, .name = name});
+  const bool weight = !name.empty() && is_floating(data->dtype());
   const std::size_t hash = key_of(*data, weight);
   if (Value* found = find(*data, weight, hash)) return found;
   return by_hash_.emplace(hash, model_.add_constant(std::move(data), std::move(name)))->second;
@@ -43,8 +40,8 @@ void Constants::merge() {
     if (!value->is_constant()) return;
     Value*& first = kept[value];
     if (first == nullptr) {
-      const std::size_t hash = key_of(*value->data, keeps_name(*value));
-      first = find(*value->data, keeps_name(*value), hash);
+      const std::size_t hash = key_of(*value->data, is_weight(*value));
+      first = find(*value->data, is_weight(*value), hash);
       if (first == nullptr) first = by_hash_.emplace(hash, value)->second;
     }
     value = first;
