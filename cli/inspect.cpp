@@ -91,7 +91,7 @@ Status run_inspect(const Invocation& invocation) {
 Command inspect_command() {
   return {{"inspect",
            "Show a program's inputs, outputs and operators, and the opsets at which it converts",
-           {{"model", "MODEL", "", "A file from torch.export.save"}}},
+           {{"model", "MODEL", "", "A file from torch.export.save or torch.jit.save"}}},
           model_options(),
           run_inspect};
 }

@@ -1,4 +1,6 @@
 // opweave pretrained. Capturing needs PyTorch, so this only reads the options, and the Python package does the rest.
+#include <algorithm>
+#include <array>
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <cstdlib>
 #include <fstream>
@@ -64,16 +66,27 @@ Status run_pretrained(const Invocation& invocation) {
                           "`opweave pretrained` needs python3, with the packages opweave, torch and transformers");
 }
 
+/// A checkpoint is its own program, weights and dtypes, and `output` has a flag of its own here.
+std::vector<std::string> checkpoint_options() {
+  constexpr std::array<std::string_view, 4> left_out{"output", "program", "weights", "dtypes"};
+  std::vector<std::string> keys;
+  for (const Option& option : Config::options()) {
+    if (std::ranges::count(left_out, option.key) == 0) keys.emplace_back(option.key);
+  }
+  return keys;
+}
+
 }  // namespace
 
 Command pretrained_command() {
   return {{"pretrained",
            "Convert a Hugging Face checkpoint to a folder that ONNX clients load; -o names that folder",
            {{"source", "SOURCE", "", "A checkpoint's folder, or its name on the hub"},
+            {"output", "-o,--output", "DIR", "The folder to write"},
             {"task", "--task", "TASK", "Such as text-generation (default: from the config)"},
             {"layout", "--layout", "LAYOUT", "The client to write for: optimum (default), transformers.js or genai"},
             {"revision", "--revision", "NAME", "A branch, tag or commit on the hub"}}},
-          std::nullopt,
+          checkpoint_options(),
           run_pretrained};
 }
 
