@@ -1,4 +1,4 @@
-"""Answers the command's questions about PyTorch's results. core/src/verify/reference.cpp is the other end."""
+"""Answers the command's questions about PyTorch's results. exporter/verify/reference.cpp is the other end."""
 
 from __future__ import annotations
 

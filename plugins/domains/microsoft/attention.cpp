@@ -204,9 +204,8 @@ void add_attention(Pack& pack, Domain& domain) {
           "int num_heads, int kv_num_heads, float? scale, int? local_window_size) "
           "-> (T output, T present_key, T present_value) where T: f16 f32",
           group_query_attention_types)
-      .op("RotaryEmbedding(T input, i64 position_ids, T cos_cache, T sin_cache, *, int interleaved, int num_heads) -> "
-          "T "
-          "where T: f16 f32",
+      .op("RotaryEmbedding(T input, i64 position_ids, T cos_cache, T sin_cache, *, int interleaved, int num_heads) "
+          "-> T where T: f16 f32",
           shaped_like(0));
   pack.rule("aten::scaled_dot_product_attention", since(9), attention);
   pack.op("weave::cached_attention(Tensor query, Tensor key, Tensor value, Tensor past_key, Tensor past_value, "

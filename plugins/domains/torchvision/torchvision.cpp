@@ -2,17 +2,16 @@
 #include <opweave/weave.hpp>
 
 #include "plugins/common/cost.hpp"
+#include "plugins/common/layers.hpp"
 #include "plugins/common/subgraphs.hpp"
 
 namespace opweave::torchvision {
 namespace {
 
+using common::clamped;
+
 constexpr std::int64_t across = 0;
 constexpr std::int64_t down = 1;
-
-Value clamped(Context& cx, Value x, const Scalar& low, const Scalar& high) {
-  return cx.call("aten::clamp", {x, low, high});
-}
 
 Value column(Context& cx, Value matrix, std::int64_t index) { return cx.op("Gather", {matrix, index}, {{"axis", 1}}); }
 

@@ -42,7 +42,7 @@ std::vector<std::string> programs_in(const Zip& zip) {
   return names;
 }
 
-Ints fixed_sizes(const Json& list) {
+Ints static_sizes(const Json& list) {
   Ints sizes;
   for (const Json& size : list.items()) sizes.push_back(size["as_int"].integer());
   if (sizes.size() > most_rank) over_limit("a tensor's rank", most_rank);
@@ -50,7 +50,7 @@ Ints fixed_sizes(const Json& list) {
 }
 
 WeightLayout layout_of(const Json& meta) {
-  return {dtype_of_number(meta["dtype"].integer()), fixed_sizes(meta["sizes"]), fixed_sizes(meta["strides"]),
+  return {dtype_of_number(meta["dtype"].integer()), static_sizes(meta["sizes"]), static_sizes(meta["strides"]),
           meta["storage_offset"]["as_int"].integer()};
 }
 

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "plugins/common/zip/limits.hpp"
-#include "sizes.hpp"
 
 namespace opweave::pt2 {
 namespace {

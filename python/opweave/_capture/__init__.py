@@ -84,7 +84,7 @@ def _with_numbers(example: Example, attempt: Callable[[Example], Any]) -> Any:
 
 
 def _candidates(example: Example, errors: list[Exception]) -> Iterator[exported.Export | Trace]:
-    """Flawless captures come as they are found, and then those with a fixed size or a branch on data."""
+    """Flawless captures come as they are found, and then those with a size made static or a branch on data."""
     flawed = []
 
     def tried(attempt: Callable[[Example], Any]) -> Generator[Any, None, bool]:

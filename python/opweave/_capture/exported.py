@@ -22,7 +22,7 @@ from . import archive, dynamic_operators, fake_methods, functions, real_tensors
 from .collector import collector_paused
 from .custom import CustomOperators
 from .example import Example
-from .guards import Guard, Recorder, described, user_inputs
+from .guards import Guard, Recorder, described, texts_of_symbols, user_inputs
 from .preserving import attributes_preserved, values_preserved
 from .request import Captured, CaptureError, assumption
 from .small_sizes import without_shortcuts
@@ -48,7 +48,7 @@ def _shapes(program: ExportedProgram, example: Example) -> dict[int, list[str]]:
     }
 
 
-def _fixed_sizes(program: ExportedProgram, example: Example, guards: list[Guard]) -> Iterator[Problem]:
+def _static_sizes(program: ExportedProgram, example: Example, guards: list[Guard]) -> Iterator[Problem]:
     """A warning for each size that was called dynamic and is not."""
     for place, traced in enumerate(user_inputs(program).values()):
         for axis, name in example.axes.get(place, {}).items():
@@ -120,7 +120,7 @@ def of_program(program: ExportedProgram, example: Example, folder: Path) -> Capt
         _rewrite(written, custom)
     captured = _saved(written, example, {}, folder)
     return dataclasses.replace(
-        captured, eager=Program(program), program=program, warnings=list(_fixed_sizes(program, example, []))
+        captured, eager=Program(program), program=program, warnings=list(_static_sizes(program, example, []))
     )
 
 
@@ -131,13 +131,13 @@ class Export:
     example: Example
     program: ExportedProgram
     guards: list[Guard]
-    fixed: list[Problem]
+    static: list[Problem]
     branches: list[Location]
 
     @property
     def flaws(self) -> tuple[int, int]:
         """An assertion is none: where the model fails it, so does PyTorch."""
-        return len(self.fixed), len({line for line in self.branches if not line.code.startswith("assert")})
+        return len(self.static), len({line for line in self.branches if not line.code.startswith("assert")})
 
     def reads(self, place: int) -> bool:
         name = list(user_inputs(self.program))[place]
@@ -147,9 +147,9 @@ class Export:
         model, inputs, program = self.example.request.model, self.example.arguments(), self.program
         guards = without_shortcuts(self.guards, model, inputs, program)
         _rewrite(program, self.example.request.custom)
-        captured = _saved(program, self.example, {"guards": described(guards, program)}, folder)
+        captured = _saved(program, self.example, {"guards": described(guards, texts_of_symbols(program))}, folder)
         eager = Module(model, inputs, are_inputs(program), scripted=False, has_values=True)
-        warnings = self.fixed + [branch_on_data(line) for line in dict.fromkeys(self.branches)]
+        warnings = self.static + [branch_on_data(line) for line in dict.fromkeys(self.branches)]
         avoidable = {guard.place.get("line", 0) for guard in guards if _is_avoidable(guard)}
         return dataclasses.replace(captured, eager=eager, warnings=warnings, avoidable=avoidable)
 
@@ -197,8 +197,8 @@ def _attempt(example: Example, way: Way, shapes: Any, **settings: bool) -> Expor
         program = with_plain_operands(program)
     if way == "strict":
         _check_strict(example, program)
-    fixed = list(_fixed_sizes(program, example, [guard for _, guard in recorder.seen]))
-    return Export(example, program, recorder.guards(program), fixed, branches)
+    static = list(_static_sizes(program, example, [guard for _, guard in recorder.seen]))
+    return Export(example, program, recorder.guards(program), static, branches)
 
 
 def is_violation(error: BaseException) -> bool:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import inspect
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -118,7 +118,7 @@ class Recorder:
                 found[guard.expression] = guard
         for guard in env.guards:
             found.setdefault(guard.expr, Guard(guard.expr))
-        symbols = _texts_of_symbols(program).keys()
+        symbols = texts_of_symbols(program).keys()
         return [
             guard
             for guard in found.values()
@@ -143,7 +143,7 @@ def input_sizes(program: ExportedProgram) -> dict[str, torch.SymInt]:
     return {text: size for text, size in sizes.items() if isinstance(size, torch.SymInt)}
 
 
-def _texts_of_symbols(program: ExportedProgram) -> dict[sympy.Symbol, str]:
+def texts_of_symbols(program: ExportedProgram) -> dict[sympy.Symbol, str]:
     """A size keeps the symbol that it began with, in `_expr`, also after the capture has merged it with another."""
     texts: dict[sympy.Symbol, str] = {}
     sizes = input_sizes(program)
@@ -159,9 +159,8 @@ def _texts_of_symbols(program: ExportedProgram) -> dict[sympy.Symbol, str]:
     return texts
 
 
-def described(guards: list[Guard], program: ExportedProgram) -> list[dict[str, Any]]:
-    """As the `guards` of opweave.json."""
-    texts = _texts_of_symbols(program)
+def described(guards: list[Guard], texts: Mapping[sympy.Symbol, str]) -> list[dict[str, Any]]:
+    """As the `guards` of opweave.json. `texts` spells each symbol."""
 
     class Printer(PythonPrinter):
         def _print_Symbol(self, symbol: sympy.Symbol) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,11 @@ from typing import Any
 import sympy
 import torch
 from torch.export import Dim, ExportedProgram
-from torch.utils._sympy.printers import PythonPrinter
 
 from . import _failure, _quietly, archive, exported, markers
 from .collector import collector_paused
 from .example import Example, signature_of
-from .guards import Guard, user_inputs
+from .guards import Guard, described, user_inputs
 from .request import CaptureError, Request
 from .small_sizes import is_about_small_sizes, without_shortcuts
 
@@ -128,17 +127,9 @@ def _hoist_sizes(program: ExportedProgram) -> None:
                 within.add(current)
 
 
-def _described(guards: list[Guard], texts: Mapping[sympy.Symbol, str], env: Any) -> list[dict[str, Any]]:
-    class Printer(PythonPrinter):
-        def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-            return texts[symbol]
-
-    facts = ((env.replace(guard.expression), guard) for guard in guards)
-    return [
-        {"text": Printer().doprint(fact), "from_user_code": guard.from_user_code, **guard.place}
-        for fact, guard in facts
-        if fact.free_symbols
-    ]
+def _simplified(guards: list[Guard], env: Any) -> list[Guard]:
+    facts = (Guard(env.replace(guard.expression), guard.from_user_code, guard.place) for guard in guards)
+    return [fact for fact in facts if fact.expression.free_symbols]
 
 
 def _captured(outline: Outline, repeats: bool) -> tuple[ExportedProgram, list[Guard]]:
@@ -168,7 +159,7 @@ def save(outline: Outline, path: Path, repeats: bool = True) -> list[str]:
             _hoist_sizes(program)
             texts = _read_sizes_from_inputs(program)
             env = next((size.node.shape_env for size in sizes.shape if isinstance(size, torch.SymInt)), None)
-            extra = {"inputs_are_nodes": True, "dim_names": names, "guards": _described(guards, texts, env)}
+            extra = {"inputs_are_nodes": True, "dim_names": names, "guards": described(_simplified(guards, env), texts)}
             with collector_paused(), archive.serializable(program), archive.without_canonicalizing():
                 torch.export.save(program, path, extra_files={"opweave.json": json.dumps(extra)})
     except Exception as error:

@@ -14,7 +14,7 @@ from .._eager import Eager, Module
 from .example import Example, is_number, script_parameters
 from .request import Captured, CaptureError, assumption
 
-_NUMBERS = {"IntType": "int", "FloatType": "float", "BoolType": "bool"}
+_NUMBERS = {"IntType": int, "FloatType": float, "BoolType": bool}
 
 
 @dataclass
@@ -74,7 +74,7 @@ class _Call:
         if not (torch.is_tensor(value) or is_number(value)):
             self.is_flat = False
             return repr(value)
-        if number := {"IntType": int, "FloatType": float, "BoolType": bool}.get(kind.kind()):
+        if number := _NUMBERS.get(kind.kind()):
             value = number(value)
         elif kind.kind() == "TensorType" and not torch.is_tensor(value):
             value = torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
