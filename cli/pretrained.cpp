@@ -47,6 +47,10 @@ Json options_of(const Config& config) {
 Status run_pretrained(const Invocation& invocation) {
   const Config& config = invocation.config;
   if (config.output.empty()) throw ConfigError("name the folder to write with -o");
+  if (const std::string layout = invocation.value("layout");
+      !layout.empty() && layout != "optimum" && layout != "transformers.js" && layout != "genai") {
+    throw ConfigError(cat("there is no layout '", layout, "' among optimum, transformers.js, genai"));
+  }
   if (const Status status = conclude(invocation, Exporter(Catalog::discover(config), config).problems());
       status != done)
     return status;

@@ -90,8 +90,16 @@ def test_the_pack_the_config_and_the_profile_of_0_2(tmp_path):
         np.savez(tmp_path / "data.npz", image=data["image"], scores=data["out0"])
     said = run("export", EXAMPLE, "--config", tmp_path / "config.yaml").stderr
     assert "onnx 13 (" in said
+    assert "batches: 1\n" in said and "convolutions: " in said
     model = onnx.load(tmp_path / "model.onnx")
     assert "Max" in op_types(model) and "Relu" not in op_types(model)
     assert [(function.domain, function.name) for function in model.functions] == [("my.domain", "Head")]
     assert model.graph.output[0].type.tensor_type.shape.dim[0].dim_param == "rows"
     assert (tmp_path / "report.sarif").exists()
+
+
+def test_the_quantization_options_of_0_2(tmp_path):
+    shutil.copy(RELEASES["0.2"] / "quantize.yaml", tmp_path)
+    shutil.copy(EXAMPLE.with_suffix(".npz"), tmp_path / "data.npz")
+    run("export", EXAMPLE, "--config", tmp_path / "quantize.yaml")
+    assert "QuantizeLinear" in op_types(onnx.load(tmp_path / "quantized.onnx"))

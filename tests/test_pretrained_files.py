@@ -70,7 +70,7 @@ def test_the_command_takes_the_options_of_export(source, tmp_path, out):
     subprocess.run([sys.executable, "-m", "opweave", "pretrained", source, "-o", out.parent, "-q"], check=True)
     assert not (out.parent / "model.onnx_data").exists()
     assert "did you mean '--layout'" in run("pretrained", source, "-o", out.parent, "--layuot=genai", status=2).stderr
-    assert "no layout 'ort'" in run("pretrained", source, "-o", out.parent, "--layout=ort", status=1).stderr
+    assert "no layout 'ort'" in run("pretrained", source, "-o", out.parent, "--layout=ort", status=2).stderr
 
 
 CHANGES = {

@@ -128,6 +128,17 @@ def test_unusual_layers(form, tmp_path, out):
         assert error_of(out, module, torch.randn(rows, 40)) < 1.5 * allowed
 
 
+def test_a_buffer_that_is_looked_up_stays_exact(tmp_path, out):
+    class Rotary(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) * self.angles[x.argmax(1)]
+
+    module = Rotary(32, 32)
+    module.register_buffer("angles", torch.randn(32, 32))
+    model, _ = quantized(saved(module, tmp_path / "m.pt2", torch.ones(2, 32)), out, "int8")
+    assert np.array_equal(weights(model)["angles"], module.angles)
+
+
 def test_a_large_table_gets_4_bits(tmp_path, out):
     module = nn.Embedding(12000, 90)
     model, _ = quantized(saved(module, tmp_path / "m.pt2", torch.ones(3).long()), out, "int4", MICROSOFT)

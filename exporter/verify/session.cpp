@@ -51,8 +51,7 @@ Datum Session::call(const Program& scratch, const Datum& feeds) const {
   const std::array arguments{arena.text(model_.string()), feeds, bool_datum(optimized_),
                              int_datum(reinterpret_cast<std::intptr_t>(this)),
                              arena.container(OPW_DICT, std::array{arena.text("libraries"), arena.list(libraries)})};
-  constexpr std::array<std::size_t, 4> arguments_since{2, 2, 4, 5};
-  const std::size_t count = arguments_since[static_cast<std::size_t>(std::clamp(verifier_.since, 0, 3))];
+  const std::size_t count = is_offered_by(verifier_) ? arguments.size() : 2;
   if (count < arguments.size() && !libraries.empty())
     throw ExportError(Diagnostic::bad_config,
                       cat("the verifier '", verifier_.plugin->name, "' takes no --verify-library"));

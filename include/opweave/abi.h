@@ -171,10 +171,10 @@ enum {
    * program. It declines other formats. */
   OPW_ENTRY_READER = 17,
   /* The callback gets (model path, {input name: array}) and returns {output name: array}.
-   * An array is (dtype, [sizes], bytes as a string), and a sequence is a list of arrays. If `since` is 2 or more, two
-   * further arguments follow: whether the runtime's optimizer is on, and an integer that names a session. Calls with
-   * one integer share the loaded model, until a call with none for the inputs closes it. If `since` is 3 or more, a
-   * dict of session options follows those: "libraries" lists the paths of kernel libraries. */
+   * An array is (dtype, [sizes], bytes as a string), and a sequence is a list of arrays. If `since` is 2 or more, three
+   * further arguments follow: whether the runtime's optimizer is on, an integer that names a session, and a dict of
+   * session options, in which "libraries" lists the paths of kernel libraries. Calls with one integer share the loaded
+   * model, until a call with none for the inputs closes it. */
   OPW_ENTRY_VERIFIER = 18,
   /* text: the profile `name`, in YAML. */
   OPW_ENTRY_PROFILE = 19,

@@ -56,6 +56,8 @@ inline Value lazy_constant(Context& cx, const std::string& name, DType dtype, co
       reason = failed.reason;
     } catch (const std::exception& error) {
       reason = std::string("cannot be computed: ") + error.what();
+    } catch (...) {
+      reason = "cannot be computed";
     }
     problem[reason.copy(problem.data(), problem.size() - 1)] = '\0';
     return problem.data();

@@ -31,7 +31,7 @@ def _save(batch: Any, number: int, folder: Path) -> None:
     import numpy as np
 
     if isinstance(batch, Mapping):
-        arrays = {str(name): _array(value) for name, value in batch.items()}
+        arrays = {str(name): _array(value) for name, value in batch.items() if value is not None}
     else:
         arrays = {f"in{i}": _array(value) for i, value in enumerate(_leaves(batch))}
     if not arrays:

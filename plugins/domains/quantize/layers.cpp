@@ -115,6 +115,8 @@ std::optional<Layer> Layers::layer_in(const OnnxNode& node, bool in_subgraph) {
   // A constant with no name comes from a rule, as the matrix of a Fourier transform does, and has to stay exact.
   const std::string name = constant ? cx_.about(OPW_ABOUT_NAME, constant).as<std::string>() : "";
   if (name.empty() || constant.numel().is(0)) return std::nullopt;
+  // PyTorch's embeddings call their table so. Another is a buffer, such as the angles of a rotary embedding.
+  if (kind == Kind::embedding && operand.rank() == 2 && !name.ends_with("weight")) return std::nullopt;
 
   const bool swaps_axes =
       node.op == "ConvTranspose" || (kind == Kind::linear && node.attribute("transB").value_or(0) == 0);

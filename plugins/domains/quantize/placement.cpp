@@ -22,11 +22,12 @@ Values integer_inputs(const OnnxNode& node) {
   return is_among(node.op, {"Add", "Concat", "GlobalAveragePool"}) ? node.inputs : Values();
 }
 
-/// An integer kernel applies a Relu or a Clip as it saturates, so the pair goes after those.
-Value after_clipping(Context& cx, Value tensor) {
+/// An integer kernel applies a Relu or a Clip as it saturates, so the pair goes after those. `outer` has the results of
+/// the main graph's nodes.
+Value after_clipping(Context& cx, Value tensor, const std::set<std::int64_t>& outer) {
   const std::vector<OnnxNode> uses = cx.uses(tensor);
   const bool clips = uses.size() == 1 && is_among(uses[0].op, {"Clip", "Relu"}) && uses[0].inputs[0].same_as(tensor);
-  return clips ? uses[0].outputs[0] : tensor;
+  return clips && outer.contains(id_of(uses[0].outputs[0])) ? uses[0].outputs[0] : tensor;
 }
 
 }  // namespace
@@ -36,8 +37,10 @@ Placement::Placement(Context& cx, const WholeGraph& graph, Layers& layers) {
     const Value input = layer.node.inputs[0];
     if (layer.kind != Layer::Kind::embedding) activations[id_of(input)] = {input, false, true, layer.name};
   }
+  std::set<std::int64_t> outer;
+  for (const OnnxNode& node : graph.nodes) outer.insert(id_of(node.outputs.at(0)));
   const auto result_of = [&](const OnnxNode& node) {
-    return keeps_levels(node) ? node.outputs[0] : after_clipping(cx, node.outputs[0]);
+    return keeps_levels(node) ? node.outputs[0] : after_clipping(cx, node.outputs[0], outer);
   };
 
   // Only what leads to a further layer is worth its rounding. The boxes and scores that a detector joins at its end,
@@ -52,7 +55,7 @@ Placement::Placement(Context& cx, const WholeGraph& graph, Layers& layers) {
 
   const auto produce = [&](Value tensor, Value measured, const std::string& layer) {
     Activation& activation = activations[id_of(tensor)];
-    activation = {measured, true, activation.is_read, layer};
+    activation = {measured, true, activation.may_clip, layer};
   };
   const auto is_rounded = [&](Value input) { return activations.contains(id_of(input)); };
   const auto is_produced = [&](Value input) { return activations.at(id_of(input)).is_produced; };
@@ -65,12 +68,15 @@ Placement::Placement(Context& cx, const WholeGraph& graph, Layers& layers) {
         !std::ranges::all_of(inputs, is_rounded) || std::ranges::none_of(inputs, is_produced)) {
       continue;
     }
-    for (const Value input : inputs) activations.at(id_of(input)).is_read = true;
+    for (const Value input : inputs) activations.at(id_of(input)).may_clip = true;
     integer_nodes.insert(id_of(node.outputs[0]));
     const Activation& first = activations.at(id_of(inputs[0]));
     const std::string module = module_of(node.outputs[0]);
     produce(result_of(node), keeps_levels(node) ? first.measured : result_of(node),
             module.empty() ? first.layer : module);
+  }
+  for (const auto& [name, output] : graph.outputs) {
+    if (is_rounded(output)) activations.at(id_of(activations.at(id_of(output)).measured)).may_clip = false;
   }
 }
 

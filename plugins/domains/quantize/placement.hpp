@@ -13,8 +13,8 @@ struct Activation {
   Value measured;
   /// True if an integer kernel computes it, so that every reader gets it rounded. Otherwise only integer kernels do.
   bool is_produced = false;
-  /// False if no integer kernel reads it, as for an output of the model.
-  bool is_read = false;
+  /// True if an integer kernel reads it, and it is no output of the model.
+  bool may_clip = false;
   /// The layer that its rounding counts against.
   std::string layer;
 };

@@ -131,7 +131,7 @@ class Static {
       }
       // The rare large values of an output are often the ones that matter, as a detector's scores are.
       grids_[id_of(activation.measured)] =
-          grid_for(histograms[i].range(activation.is_read ? percentile : 100), activation);
+          grid_for(histograms[i].range(activation.may_clip ? percentile : 100), activation);
     }
   }
 

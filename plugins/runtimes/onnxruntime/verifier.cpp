@@ -243,7 +243,7 @@ class Sessions {
 }  // namespace
 
 OPWEAVE_PACK(pack, "onnxruntime") {
-  pack.add(OPW_ENTRY_VERIFIER, "onnxruntime", {}, 3,
+  pack.add(OPW_ENTRY_VERIFIER, "onnxruntime", {}, 2,
            [sessions = std::make_shared<Sessions>()](Context& cx, std::string_view path, const Arg& feeds,
                                                      bool optimized, std::int64_t number, const Arg& options) {
              return sessions->call(cx, std::string(path), feeds, optimized, number, options);

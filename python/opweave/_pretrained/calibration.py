@@ -16,7 +16,10 @@ Arrays = dict[str, Any]
 def _batches(data: Path) -> Iterator[tuple[Path, Arrays]]:
     import numpy as np
 
-    for file in sorted(data.glob("[!.]*.npz")) if data.is_dir() else [data]:
+    files = sorted(data.glob("[!.]*.[nN][pP][zZ]")) if data.is_dir() else [data]
+    if not files:
+        raise failure(f"cannot calibrate with {data}: the folder holds no .npz file")
+    for file in files:
         runs: dict[str, Arrays] = {}
         try:
             with np.load(file) as arrays:
@@ -65,10 +68,15 @@ def for_decoder(
             return None
         if ids is None or ids.ndim != 2:
             raise failure(f"cannot calibrate with {file}: it needs an array '{text}' of the shape [batch, length]")
+        mask = given.get("attention_mask", given.get("in1", given.get("arr_1")))
+        if mask is not None and not encoder and (mask.shape != ids.shape or not np.isin(mask, (0, 1)).all()):
+            raise failure(f"cannot calibrate with {file}: the second array is no attention_mask for input_ids")
         if encoder:
+            for name in set(encoder[0].inputs) - set(given):
+                raise failure(f"cannot calibrate with {file}: it has no array for the input '{name}'")
             states = {"encoder_hidden_states": _encoded(session, encoder[0].inputs, given)}
-            inputs = _prompt(program, ids, None) | states | {"encoder_attention_mask": given.get("attention_mask")}
+            inputs = _prompt(program, ids, None) | states | {"encoder_attention_mask": mask}
         else:
-            inputs = _prompt(program, ids, given.get("attention_mask")) | given
+            inputs = _prompt(program, ids, mask) | given
         np.savez(folder / f"{number:08}.npz", **{f"in{i}": inputs[name] for i, name in enumerate(program.inputs)})
     return folder

@@ -18,6 +18,7 @@ external_data_suffix: _data
 reports: [report.sarif]
 report_paths: true
 print_after: [lower]
+calibration: data.npz
 verify: true
 verify_data: data.npz
 verify_libraries: []

@@ -1,5 +1,5 @@
 /* A pack on the headers of release 0.2. It declares frozen::bounded, which requires few rows, rewrites Relu to Max with
- * an option as the floor, and is a source of weights. */
+ * an option as the floor, is a source of weights, and passes those of convolutions through a lazy constant. */
 #include <opweave/abi.h>
 #include <string.h>
 
@@ -72,6 +72,48 @@ static opw_status weights(void* data, opw_context* cx, const opw_value* args, si
   return api->keep(cx, (opw_value){.kind = OPW_DICT, .count = 2, .as.items = pair}, result);
 }
 
+struct walk {
+  const opw_api* api;
+  int64_t convolutions;
+};
+
+static opw_status each_node(void* data, opw_context* cx, const opw_value* args, size_t count, opw_value* result) {
+  struct walk* walk = data;
+  const opw_api* api = walk->api;
+  const opw_value* node = args[count - 1].as.items;
+  if (!is_text(node[0], "Conv")) return api->keep(cx, none, result);
+  opw_value inputs[3] = {none, none, none};
+  for (uint32_t i = 0; i < node[1].count; ++i) inputs[i] = node[1].as.items[i];
+
+  opw_type type = {.size = sizeof(opw_type)};
+  TRY(api->type_of(cx, inputs[1], &type));
+  opw_value strides[4];
+  int64_t stride = 1;
+  for (int axis = 3; axis >= 0; stride *= type.shape.as.items[axis--].as.i)
+    strides[axis] = (opw_value){.kind = OPW_INT, .as.i = stride};
+  type.strides = list(strides, 4);
+  opw_storage elements = {.size = sizeof(opw_storage)};
+  TRY(api->read_constant(cx, inputs[1], OPW_F32, none, &elements));
+  elements.name = "passed";
+  TRY(api->lazy_constant(cx, &elements, &type, &inputs[1]));
+  ++walk->convolutions;
+  return api->emit(cx, "", list(inputs, node[1].count), none, 1, result);
+}
+
+static opw_status whole_graph(void* data, opw_context* cx, const opw_value* args, size_t count, opw_value* result) {
+  struct walk walk = {data, 0};
+  const opw_api* api = data;
+  opw_value session;
+  TRY(api->open_session(cx, list(&args[count - 1].as.items[1], 1), &session));
+  int64_t batches = 0;
+  for (opw_value arrays = session; arrays.kind != OPW_NONE; batches += arrays.kind != OPW_NONE)
+    TRY(api->run_session(cx, session, &arrays));
+  TRY(api->rewrite_nodes(cx, each_node, &walk));
+  TRY(api->metric(cx, "batches", "", (opw_value){.kind = OPW_INT, .as.i = batches}));
+  TRY(api->metric(cx, "convolutions", "", (opw_value){.kind = OPW_INT, .as.i = walk.convolutions}));
+  return api->keep(cx, none, result);
+}
+
 static const char* describe(const opw_api* api, opw_pack* pack) {
   void* const data = (void*)api;
   const uint32_t size = sizeof(opw_entry);
@@ -81,6 +123,7 @@ static const char* describe(const opw_api* api, opw_pack* pack) {
       {size, OPW_ENTRY_OPERATOR, NULL, "frozen::bounded(Tensor x) -> Tensor", 0, 0, NULL, NULL, NULL, NULL, 0},
       {size, OPW_ENTRY_RULE, "frozen::bounded", NULL, 9, 1, bounded, data, NULL, "bounded.c", 7},
       {size, OPW_ENTRY_REWRITE, "Relu", NULL, 9, 1, relu, data, NULL, NULL, 0},
+      {size, OPW_ENTRY_REWRITE, "*", NULL, 9, 3, whole_graph, data, NULL, NULL, 0},
       {size, OPW_ENTRY_WEIGHTS, "frozen", NULL, 0, 2, weights, data, NULL, NULL, 0},
   };
   if (api->size < sizeof(opw_api) || api->version < OPW_ABI_VERSION) return "the host is too old";

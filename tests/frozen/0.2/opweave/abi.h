@@ -58,7 +58,10 @@ enum {
   OPW_F8E4M3FN = 17,
   OPW_F8E4M3FNUZ = 18,
   OPW_F8E5M2 = 19,
-  OPW_F8E5M2FNUZ = 20
+  OPW_F8E5M2FNUZ = 20,
+  /* In memory an element of these two takes a byte, as one of OPW_U8 and OPW_I8 does. The writer packs them. */
+  OPW_U4 = 21,
+  OPW_I4 = 22
 };
 
 typedef int32_t opw_kind;
@@ -168,16 +171,18 @@ enum {
    * program. It declines other formats. */
   OPW_ENTRY_READER = 17,
   /* The callback gets (model path, {input name: array}) and returns {output name: array}.
-   * An array is (dtype, [sizes], bytes as a string), and a sequence is a list of arrays. If `since` is 2 or more, two
-   * further arguments follow: whether the runtime's optimizer is on, and an integer that names a session. Calls with
-   * one integer share the loaded model, until a call with none for the inputs closes it. If `since` is 3 or more, a
-   * dict of session options follows those: "libraries" lists the paths of kernel libraries. */
+   * An array is (dtype, [sizes], bytes as a string), and a sequence is a list of arrays. If `since` is 2 or more, three
+   * further arguments follow: whether the runtime's optimizer is on, an integer that names a session, and a dict of
+   * session options, in which "libraries" lists the paths of kernel libraries. Calls with one integer share the loaded
+   * model, until a call with none for the inputs closes it. */
   OPW_ENTRY_VERIFIER = 18,
   /* text: the profile `name`, in YAML. */
   OPW_ENTRY_PROFILE = 19,
   /* From opset `since` on, the callback sees each node of the ONNX operator `name` in the optimized graph. It gets the
    * node's inputs, looks around with OPW_ABOUT_PRODUCER and OPW_ABOUT_USES, and returns values that replace the node's
-   * outputs. If it declines, what it has emitted is rolled back. */
+   * outputs. If it declines, what it has emitted is rolled back.
+   * With "*" for `name` it runs once, before the other rewrites, and gets ([the main graph's nodes], [those of all
+   * subgraphs], {name: output}). It changes the graph with rewrite_nodes. If it declines, the export is refused. */
   OPW_ENTRY_REWRITE = 20,
   /* The plugin has an option `name`. number: OPW_BOOL, OPW_INT, OPW_FLOAT or OPW_STRING. text: its default. */
   OPW_ENTRY_OPTION = 21,
@@ -211,7 +216,8 @@ typedef struct opw_entry {
   int32_t line;
 } opw_entry;
 
-/* Questions for `about`. The first six concern the current source node, and take no subject. */
+/* Questions for `about`. The first six concern the current source node, and take no subject. With a tensor as the
+ * subject, OPW_ABOUT_NAME gives a weight's name, and OPW_ABOUT_MODULE_PATH the module that computes the tensor. */
 typedef int32_t opw_question;
 enum {
   OPW_ABOUT_OPERATOR = 0,
@@ -313,7 +319,8 @@ typedef struct opw_api {
 
   /* For rules and expansions. */
   /* Appends the ONNX node `op` ("Relu", "com.microsoft::Gelu"). A number or a list of numbers among the inputs becomes
-   * a tensor of the dtype that the schema implies; none leaves an input out. */
+   * a tensor of the dtype that the schema implies; none leaves an input out. In a rewrite, an empty `op` stands for the
+   * operator and the attributes of the current node. */
   opw_status (*emit)(opw_context* cx, const char* op, opw_value inputs, opw_value attributes, size_t outputs,
                      opw_value* out);
   /* The same for an operator that no pack declares, of a domain at `version`. Nothing about it is checked. `types`
@@ -360,6 +367,26 @@ typedef struct opw_api {
   /* `roll_back` undoes all that the callback has emitted, required and warned of since `mark` gave `point`. */
   opw_status (*mark)(opw_context* cx, opw_value* point);
   opw_status (*roll_back)(opw_context* cx, opw_value point);
+
+  /* Gives the elements of a constant of any size, converted to `dtype`, with its axes in `order` (a list, or none).
+   * `out` may be read after the callback has returned, until the caller releases it. */
+  opw_status (*read_constant)(opw_context* cx, opw_value tensor, opw_dtype dtype, opw_value order, opw_storage* out);
+  /* A constant that is cut from `storage` as `type` says, and has its name. The storage's callback computes the bytes
+   * when the model is written. A message from it continues the sentence "the weight 'NAME' ". */
+  opw_status (*lazy_constant)(opw_context* cx, const opw_storage* storage, const opw_type* type, opw_value* out);
+
+  /* For a rewrite of the whole graph. */
+  /* Calls `callback` with each node in turn. It returns the values that replace the node's outputs, or none. */
+  opw_status (*rewrite_nodes)(opw_context* cx, opw_callback callback, void* data);
+  /* Loads the main graph, as it is now, into the verifier's runtime, with a list of tensors as its outputs. `out` gets
+   * a number for run_session, or none if the user gave no calibration data. */
+  opw_status (*open_session)(opw_context* cx, opw_value tensors, opw_value* out);
+  /* Runs it on the next batch of that data. `out` gets a list with each tensor's elements, as float32 in a string, or
+   * none after the last batch. They stay valid only until this session's next run. */
+  opw_status (*run_session)(opw_context* cx, opw_value session, opw_value* out);
+  /* Adds a figure to the report. `subject`, such as a weight's name, may be empty. `value` is a number, or a constant
+   * of one element, which is read only after the model is written. */
+  opw_status (*metric)(opw_context* cx, const char* name, const char* subject, opw_value value);
 } opw_api;
 
 typedef struct opw_plugin {
