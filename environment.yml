@@ -48,7 +48,6 @@ dependencies:
       - opencv-python-headless==5.1.0.95
       - openvino==2026.5.1
       - tract==0.23.9
-      - torchao==0.18.0
       # for: benchmarks
       - onnxscript==0.7.2
       - onnxruntime-genai==0.14.1

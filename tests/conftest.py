@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -12,10 +13,20 @@ os.environ["OPWEAVE_VERIFY_IR"] = "1"
 for name in ("OPWEAVE_PLUGIN_PATH", "OPWEAVE_FLAGS"):
     os.environ.pop(name, None)
 
+if "OPWEAVE_TORCHAO" in os.environ:  # scripts/test has installed it there
+    sys.path.append(os.environ["OPWEAVE_TORCHAO"])
+
 # A shell starts a background job with SIGINT ignored. Children would inherit that, and some tests interrupt them.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest.register_assert_rewrite("helpers")
+
+
+@pytest.fixture
+def seeded():
+    import torch
+
+    torch.manual_seed(0)
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ from quantizing import (
 )
 from toolchains import Toolchain
 
+pytestmark = pytest.mark.usefixtures("seeded")
 IMAGES = np.random.default_rng(0).normal(size=(9, 3, 12, 12)).astype(np.float32)
 
 
@@ -102,7 +103,6 @@ class Mixed(nn.Module):
 
 @pytest.mark.parametrize("flags", [[], ["--opset=21"], ["--pack-option=quantize.activations=int8"]])
 def test_a_mixed_network_is_right_in_each_kind_of_session(flags, tmp_path):
-    torch.manual_seed(0)
     module = Mixed()
     for name, parameter in module.named_parameters():
         nn.init.normal_(parameter, std=0.05 if "bias" in name else 0.3)
@@ -113,7 +113,6 @@ def test_a_mixed_network_is_right_in_each_kind_of_session(flags, tmp_path):
 
 @pytest.mark.parametrize("mode", ["static-int8", "dynamic-int8"])
 def test_layers_that_share_a_weight_are_right_in_each_kind_of_session(mode, tmp_path):
-    torch.manual_seed(0)
     convolution, linear = nn.Conv1d(8, 8, 3, padding=1), nn.Linear(20, 20)
     module = nn.Sequential(convolution, nn.ReLU(), convolution, linear, nn.Tanh(), linear)
     model, _ = static(module, tmp_path, torch.randn(40, 8, 20), f"--quantize={mode}")
@@ -123,7 +122,6 @@ def test_layers_that_share_a_weight_are_right_in_each_kind_of_session(mode, tmp_
 
 
 def test_a_tied_embedding_is_stored_once(tmp_path):
-    torch.manual_seed(0)
     module = LanguageModel()
     model, _ = static(module, tmp_path, torch.arange(300).view(60, 5))
     assert [array.dtype for array in weights(model).values() if array.size == 301 * 72] == [np.int8]
@@ -160,7 +158,6 @@ def test_an_excluded_layer_stays_float_in_the_runtime_too(network, out):
 
 
 def test_each_way_of_giving_the_same_data_gives_the_same_model(tmp_path, out):
-    torch.manual_seed(0)
     program = saved(Residual(), tmp_path / "m.pt2", torch.ones(1, 3, 12, 12), dynamic=())
     (folder := tmp_path / "folder").mkdir()
     (folder / "._0.npz").write_text("macOS adds such files")

@@ -20,6 +20,7 @@ from quantizing import (
     weights,
 )
 
+pytestmark = pytest.mark.usefixtures("seeded")
 MICROSOFT = "--pack=microsoft"
 # Each with the operator that shows its form, and what rounding to that many bits may cost.
 FORMS = {
@@ -120,7 +121,6 @@ class Unusual(nn.Module):
 
 @pytest.mark.parametrize("form", ["int4 packed", "int4 standard", "int8 packed", "int8 by channel", "dynamic"])
 def test_unusual_layers(form, tmp_path, out):
-    torch.manual_seed(0)
     module, (flags, _, allowed) = Unusual(), FORMS[form]
     _, report = quantized(saved(module, tmp_path / "m.pt2", torch.ones(3, 40)), out, *flags)
     assert len(metrics(report, "weight error")) == (4 if form == "dynamic" else 5)
@@ -156,7 +156,6 @@ def test_convolutions_get_8_bits(tmp_path, out):
 @pytest.mark.parametrize("form", ["int4 packed", "int8 standard", "dynamic"])
 @pytest.mark.parametrize("way", ["--float16", "saved in float16"])
 def test_16_bit_floats(form, way, tmp_path, out):
-    torch.manual_seed(0)
     module, (flags, operator, allowed) = LanguageModel(), FORMS[form]
     program = saved(module if way == "--float16" else module.half(), tmp_path / "m.pt2", torch.ones(2, 5).long())
     model, _ = quantized(program, out, *flags, *[way] * (way == "--float16"))
@@ -218,7 +217,6 @@ def test_a_damaged_weight_is_reported_as_such(linear, tmp_path, out):
 
 
 def test_python_measures_the_loss_and_verifies(out):
-    torch.manual_seed(0)
     module, batches = LanguageModel().eval(), [torch.randint(301, (2, 5)) for _ in range(3)]
     options = {"quantize": "int4", "packs": ["microsoft"], "reports": [out.with_suffix(".html")]}
     report = opweave.export(module, (batches[0],), out, calibration=iter(batches), verify=True, **options)

@@ -13,16 +13,11 @@ from quantized_models import INTEGERS, Layer, assert_matches, dequantized_weight
 
 ao = pytest.importorskip("torchao.quantization")
 qat = importlib.import_module("torchao.quantization.qat")
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("seeded")]
 
 OPS = torch.ops.torchao
 ASYMMETRIC = ao.MappingType.ASYMMETRIC
 WEIGHT = 48 * 64
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
 
 
 def quantized(*configs):
