@@ -31,8 +31,6 @@ inline FloatFormat format_of(DType dtype) {
   decline("does not take " + std::string(name_of(dtype)));
 }
 
-inline int bits_of(DType dtype) { return 8 * bytes_of(dtype); }
-
 /// The value of a constant of rank 0. Such an operand can be dropped without changing the result's shape.
 inline std::optional<double> known_scalar(Value x) { return x.has_rank() && x.rank() == 0 ? x.number() : std::nullopt; }
 

@@ -153,7 +153,7 @@ Value hash_tensor(Context& cx, Value x, const Dims& dims, bool keepdim, std::int
   Ints axes = reduced_axes(x, dims);
   for (std::int64_t& axis : axes) axis = x.axis(axis);
   Ints weights;
-  for (int bit = 0; bit < common::bits_of(i64); ++bit) weights.push_back(std::int64_t{1} << bit);
+  for (int bit = 0; bit < bits_of(i64); ++bit) weights.push_back(std::int64_t{1} << bit);
   const Value masks = cx.tensor(weights, i64);
   const Value bits = cx.call("aten::bitwise_and.Tensor", {weave::unsqueeze(cx, words, {-1}), masks});
   const Value counts = count_over(cx, cx.cast(bits, boolean), axes, keepdim);
