@@ -1,4 +1,4 @@
-// Layer, RMS, group and weight normalization.
+// RMS and group normalization.
 #include <opweave/pack.hpp>
 
 namespace opweave::opset18::normalization_blocks {

@@ -9,7 +9,7 @@ using namespace common;
 Value interpolate_on_axes(Context& cx, Value x, const Sizes& sizes, const std::optional<Floats>& factors,
                           std::string_view mode, bool align_corners) {
   if (factors || !all_known(sizes) || product(sizes_before(x, 2)).known())
-    decline("Pad's axes input is not needed here");
+    decline("Resize's axes attribute is not needed here");
   return cx.op("Resize", {x, Arg(), Arg(), cx.ints(sizes)},
                joined(interpolating(mode, align_corners), {{"axes", count_up(2, x.rank())}}));
 }

@@ -1,11 +1,7 @@
 // The block for rotary embeddings.
-#include "plugins/common/attention.hpp"
-
-#include <cmath>
+#include <opweave/pack.hpp>
 
 namespace opweave::opset9::attention_blocks {
-
-using namespace common;
 
 void add_to(Pack& pack) {
   // It has rules only where a target has one node for it.

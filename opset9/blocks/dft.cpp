@@ -84,7 +84,7 @@ Value dft_by_factors(Context& cx, Value signal, std::int64_t axis, SymInt length
   if (rows.is(1)) return times_matrix(cx, signal, axis, length, half);
   const SymInt bins = half ? length / 2 + 1 : length;
   const Value all = in_two_steps(cx, weave::move_axis(cx, signal, axis, -2), rows, length / rows);
-  const Value spectrum = cx.assume_shape(weave::slice(cx, all, -2, 0, bins), shape_with(all, -2, {bins}));
+  const Value spectrum = stretch(cx, all, -2, 0, bins);
   return weave::move_axis(cx, spectrum, -2, axis);
 }
 
@@ -129,7 +129,7 @@ Value dft_by_chirp(Context& cx, Value signal, std::int64_t axis, SymInt length, 
                                          transformed(both_ways * conjugate));
   const SymInt bins = half ? length / 2 + 1 : length;
   const Value all = transformed(spectrum * conjugate);
-  const Value convolved = cx.assume_shape(weave::slice(cx, all, -2, 0, bins), shape_with(all, -2, {bins}));
+  const Value convolved = stretch(cx, all, -2, 0, bins);
   return weave::move_axis(cx, complex_product(cx, convolved * (conjugate / padded), chirp(bins)), -2, axis);
 }
 

@@ -1,8 +1,5 @@
 // The blocks that make a tensor from its shape.
-#include <cmath>
-
-#include "plugins/common/moving.hpp"
-#include "plugins/common/strides.hpp"
+#include "plugins/common/shapes.hpp"
 
 namespace opweave::opset9::factories_blocks {
 namespace {

@@ -1,7 +1,7 @@
 // The block for Pad.
 #include <cmath>
 
-#include "plugins/common/moving.hpp"
+#include "plugins/common/shapes.hpp"
 
 namespace opweave::opset9::padding_blocks {
 namespace {
@@ -24,9 +24,8 @@ Value extend_axis(Context& cx, Value x, std::int64_t axis, SymInt before, SymInt
   const SymInt length = x.size(axis);
   if (mode == "constant" || mode == "wrap") {
     const auto margin = [&](SymInt start, SymInt size) {
-      const Sizes shape = shape_with(x, axis, {size});
-      if (mode == "constant") return weave::expand(cx, value, shape);
-      return cx.assume_shape(weave::slice(cx, x, axis, start, start + size), shape);
+      if (mode == "constant") return weave::expand(cx, value, shape_with(x, axis, {size}));
+      return stretch(cx, x, axis, start, size);
     };
     return weave::concat(cx, {margin(length - before, before), x, margin(0, after)}, axis);
   }

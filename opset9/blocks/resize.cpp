@@ -1,12 +1,6 @@
 // The blocks for Upsample and Resize.
 #include "plugins/common/resize.hpp"
 
-#include <cmath>
-#include <numbers>
-#include <numeric>
-
-#include "opset9/formulas/interpolation.hpp"
-
 namespace opweave::opset9::resize_blocks {
 
 using namespace common;

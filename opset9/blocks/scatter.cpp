@@ -3,6 +3,7 @@
 
 #include "plugins/common/cost.hpp"
 #include "plugins/common/loops.hpp"
+#include "plugins/common/reduction.hpp"
 #include "plugins/common/scatter_blocks.hpp"
 
 namespace opweave::opset9::scatter_blocks {
@@ -121,8 +122,7 @@ Value reduce_sorted_rows(Context& cx, Value x, Value targets, Value updates, con
 }
 
 Value reduce_by_sorting(Context& cx, Value x, std::int64_t axis, Value indices, Value updates, std::string_view name) {
-  const auto as_vector = [&](Value all) { return weave::reshape(cx, all, {all.numel()}); };
-  const Value sums = reduce_sorted_rows(cx, as_vector(x), as_vector(element_positions(cx, x, axis, indices)),
+  const Value sums = reduce_sorted_rows(cx, as_vector(cx, x), as_vector(cx, element_positions(cx, x, axis, indices)),
                                         weave::reshape(cx, updates, {indices.numel()}), reduction_named(name));
   return weave::reshape(cx, sums, x.shape());
 }

@@ -30,7 +30,7 @@ Values split_by_slices(Context& cx, Value x, std::int64_t axis, const Sizes& siz
   Values pieces;
   SymInt start = 0;
   for (const SymInt& size : sizes) {
-    pieces.push_back(cx.assume_shape(weave::slice(cx, x, axis, start, start + size), shape_with(x, axis, {size})));
+    pieces.push_back(stretch(cx, x, axis, start, size));
     start = start + size;
   }
   return pieces;

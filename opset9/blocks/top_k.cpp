@@ -10,8 +10,7 @@ using namespace common;
 using Ranked = std::pair<Value, Value>;
 
 Ranked first_of(Context& cx, const Ranked& ranked, std::int64_t axis, SymInt k) {
-  const auto head = [&](Value x) { return cx.assume_shape(weave::slice(cx, x, axis, 0, k), shape_with(x, axis, {k})); };
-  return {head(ranked.first), head(ranked.second)};
+  return {stretch(cx, ranked.first, axis, 0, k), stretch(cx, ranked.second, axis, 0, k)};
 }
 
 Ranked largest_floats(Context& cx, Value x, SymInt k, std::int64_t dim, bool largest) {

@@ -1,6 +1,5 @@
 // Expansions of OneHot.
-#include "plugins/common/moving.hpp"
-#include "plugins/common/strides.hpp"
+#include "plugins/common/shapes.hpp"
 
 namespace opweave::opset9::factories_expansions {
 namespace {

@@ -78,7 +78,7 @@ void add_to(Pack& pack) {
   });
 
   pack.op("aten::set_.source_Tensor(Tensor(a!) self, Tensor source) -> Tensor(a!)")
-      .twin([](Context&, const AllArguments&) { return Arg::tuple({"weave::share", Args{"self"}}); });
+      .twin(writes_self_with("weave::share"));
   pack.op("weave::share(Tensor(a) source) -> Tensor(a)").rule(since(9), unchanged).inverse("weave::undo_share");
   pack.op("weave::undo_share(Tensor base, Tensor view) -> Tensor")
       .rule(since(9), [](Context&, const Arg& /*base*/, const Arg& view) { return view; });

@@ -1,4 +1,4 @@
-// The operator that the core puts where a user cuts a model or exposes a value.
+// The operator that the exporter puts where a user cuts a model or exposes a value.
 #include <opweave/pack.hpp>
 
 namespace opweave::opset9::snapshot_rules {

@@ -33,7 +33,7 @@ inline Value conv_by_matmul(Context& cx, Value x, Value weight, Bias bias, const
   return bias ? y + per_channel(cx, *bias, y) : y;
 }
 
-/// Conv needs its strides, dilations and groups fixed. `groups` is dynamic where a model folds its batch into the
+/// Conv needs static strides, dilations and groups. `groups` is dynamic where a model folds its batch into the
 /// channels.
 inline Value convolve(Context& cx, Value x, Value weight, Bias bias, const DynamicWindows& windows, SymInt groups) {
   const auto by_matmul = [&] { return conv_by_matmul(cx, x, weight, bias, windows, groups); };
@@ -41,9 +41,9 @@ inline Value convolve(Context& cx, Value x, Value weight, Bias bias, const Dynam
   const auto by_conv = [&] {
     const Sizes pads = windows.pads();
     const Attributes attributes{{"kernel_shape", all_known(windows.kernel) ? Arg(windows.kernel) : Arg()},
-                                {"strides", fixed(windows.strides)},
+                                {"strides", static_sizes(windows.strides)},
                                 {"pads", all_known(pads) ? pads : Sizes(pads.size(), 0)},
-                                {"dilations", fixed(windows.dilations)},
+                                {"dilations", static_sizes(windows.dilations)},
                                 {"group", *groups}};
     return cx.op("Conv", {all_known(pads) ? x : windows.padded(cx, x), weight, bias}, attributes);
   };

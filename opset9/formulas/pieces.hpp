@@ -10,11 +10,6 @@ namespace opweave::opset9::pieces {
 
 using namespace common;
 
-/// `count` slices from `first` on, all of which exist.
-inline Value stretch(Context& cx, Value x, std::int64_t dim, SymInt first, SymInt count) {
-  return cx.assume_shape(weave::slice(cx, x, dim, first, first + count), shape_with(x, dim, {count}));
-}
-
 /// The tensors of static length that `x` joins along the axis, or none.
 inline Values joined_parts(Context& cx, Value x, std::int64_t axis) {
   const OnnxNode node = cx.producer(x);

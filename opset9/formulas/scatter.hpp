@@ -1,4 +1,4 @@
-// Writing by index, with the Scatter of opset 9.
+// Writing by index: of elements, of rows, and as sums.
 #pragma once
 
 #include "plugins/common/shapes.hpp"

@@ -14,7 +14,7 @@ inline Value conv_transpose_with_pads(Context& cx, Value x, Value weight, std::o
   // PyTorch allows more where there is dilation, and onnxruntime then misplaces its windows.
   if (!std::ranges::equal(output_padding, strides, std::less{})) decline("needs less output padding than stride");
   return cx.op("ConvTranspose", {x, weight, bias},
-               {{"kernel_shape", fixed(sizes_from(weight, 2))},
+               {{"kernel_shape", static_sizes(sizes_from(weight, 2))},
                 {"strides", strides},
                 {"pads", joined(padding, padding)},
                 {"output_padding", output_padding},

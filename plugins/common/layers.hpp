@@ -9,7 +9,8 @@ inline bool all_are(const Ints& numbers, std::int64_t value) {
   return std::ranges::all_of(numbers, [value](std::int64_t number) { return number == value; });
 }
 
-inline Ints fixed(const Sizes& sizes) {
+/// Declines unless every size is static.
+inline Ints static_sizes(const Sizes& sizes) {
   Ints numbers;
   for (const SymInt& size : sizes) numbers.push_back(*size);
   return numbers;

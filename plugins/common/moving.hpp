@@ -73,6 +73,11 @@ inline bool aliases_some_input(Context& /*cx*/, const AllArguments& /*arguments*
   decline("its results may share memory with several of its inputs");
 }
 
+/// The functional variant of an in-place operator whose functional form has an irregular name or parameters.
+inline Callback writes_self_with(const std::string& op) {
+  return [op](Context&, const AllArguments&) { return std::pair{op, std::vector<std::string>{"self"}}; };
+}
+
 /// The same as `moves`, for a view and its `_copy` form. Returns the view.
 inline Operator view_and_copy(Pack& pack, const std::string& view, const std::string& copy, const Callback& rule) {
   moves(pack, copy, rule);

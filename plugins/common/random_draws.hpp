@@ -19,9 +19,4 @@ inline Value draw_uniform(Context& cx, const Sizes& shape, DType dtype = f32) {
   return draw(cx, "RandomUniform", shape, dtype);
 }
 
-/// The functional variant of an in-place operator whose functional form has an irregular name or parameters.
-inline Callback writes_self_with(const std::string& op) {
-  return [op](Context&, const AllArguments&) { return std::pair{op, std::vector<std::string>{"self"}}; };
-}
-
 }  // namespace opweave::common

@@ -39,10 +39,10 @@ inline Sizes shape_with(Value x, std::int64_t axis, const Sizes& sizes) {
 
 /// `shape` with its -1 worked out.
 inline Sizes resolve(Sizes shape, SymInt numel) {
-  const auto open = std::ranges::find_if(shape, [](SymInt size) { return size.is(-1); });
-  if (open != shape.end()) {
-    *open = 1;
-    *open = numel / product(shape);
+  const auto inferred = std::ranges::find_if(shape, [](SymInt size) { return size.is(-1); });
+  if (inferred != shape.end()) {
+    *inferred = 1;
+    *inferred = numel / product(shape);
   }
   return shape;
 }
@@ -167,6 +167,11 @@ inline void compares_bounds(Context& cx, SymInt length, SymInt from, SymInt to) 
 }
 
 inline Value flatten(Context& cx, Value x) { return weave::reshape(cx, x, {-1}); }
+
+/// `count` slices from `first` on, all of which exist.
+inline Value stretch(Context& cx, Value x, std::int64_t dim, SymInt first, SymInt count) {
+  return cx.assume_shape(weave::slice(cx, x, dim, first, first + count), shape_with(x, dim, {count}));
+}
 
 /// Rank 0 as rank 1, which is how PyTorch indexes it.
 inline Value at_least_1d(Context& cx, Value x) { return x.rank() == 0 ? weave::unsqueeze(cx, x, {0}) : x; }

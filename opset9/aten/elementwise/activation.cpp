@@ -9,8 +9,6 @@ namespace {
 using namespace common;
 using namespace activation_formulas;
 
-// Rules
-
 Value leaky_relu(Context& cx, Value x, const Scalar& slope) {
   if (!fits_attribute(x, slope)) return leaky_formula(x, slope);
   return cx.op("LeakyRelu", {x}, {{"alpha", slope.as<double>()}});

@@ -27,7 +27,7 @@ Value float_power(Context& cx, const Arg& base, const Arg& exponent) {
   return (by_number ? pow_by_number : pow)(cx.tensor(base, f64), cx.tensor(exponent, f64));
 }
 
-/// Equal operands are apart, since the gap between equal infinities is NaN.
+/// Equal operands are a special case, since the gap between equal infinities is NaN.
 Value gap(Value a, Value b) { return where(equal(a, b), 0, abs(a - b)); }
 Value logaddexp(Value a, Value b) { return maximum(a, b) + log1p(exp(-gap(a, b))); }
 Value logaddexp2(Value a, Value b) { return maximum(a, b) + log1p(exp2(-gap(a, b))) / ln2; }

@@ -6,7 +6,7 @@ namespace {
 
 using namespace common;
 
-/// Finds the angle in the first quadrant, and mirrors it. Equal sides are apart for 0 / 0 and inf / inf.
+/// Finds the angle in the first quadrant, and mirrors it. Equal sides are a special case, for 0 / 0 and inf / inf.
 Value atan2(Value y, Value x) {
   const Value rise = abs(y);
   const Value run = abs(x);

@@ -93,10 +93,6 @@ Value resize_as(Context& cx, Value x, Value model, std::optional<std::string_vie
 }
 
 /// resize_ changes no element: the tensor becomes a view of what it was, unless that was empty.
-Callback resize_twin(const char* view) {
-  return [view](Context&, const AllArguments&) { return Arg::tuple({view, Args{"self"}}); };
-}
-
 bool resized_aliases(Context& /*cx*/, const AllArguments& arguments) {
   return !product(Memory(arguments.items.front()).shape()).is(0);
 }
@@ -181,13 +177,13 @@ void add_to(Pack& pack) {
   pack.op("aten::resize(Tensor self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor")
       .rule(since(9), resize);
   pack.op("aten::resize_(Tensor(a!) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a!)")
-      .twin(resize_twin("weave::resized"));
+      .twin(writes_self_with("weave::resized"));
   pack.op("weave::resized(Tensor(a) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a)")
       .rule(since(9), resize)
       .aliases_if(resized_aliases);
   const std::string as_template = " self, Tensor the_template, *, MemoryFormat? memory_format=None) -> ";
   pack.op("aten::resize_as(Tensor" + as_template + "Tensor").rule(since(9), resize_as);
-  pack.op("aten::resize_as_(Tensor(a!)" + as_template + "Tensor(a!)").twin(resize_twin("weave::resized_as"));
+  pack.op("aten::resize_as_(Tensor(a!)" + as_template + "Tensor(a!)").twin(writes_self_with("weave::resized_as"));
   pack.op("weave::resized_as(Tensor(a)" + as_template + "Tensor(a)")
       .rule(since(9), resize_as)
       .aliases_if(resized_aliases);

@@ -1,5 +1,6 @@
 // Batch and instance normalization: the two that keep running statistics.
 #include "opset9/formulas/moments.hpp"
+#include "plugins/common/reduction.hpp"
 
 namespace opweave::opset9::batch_norm_rules {
 namespace {
@@ -58,8 +59,7 @@ void update_statistics(Context& cx, const Norm& norm, const Moments& moments, co
     const Value target = weave::reshape(cx, mean_over(cx, statistic, {0}), {norm.x.size(1)});
     return cx.cast(cx.cast(*running, target.dtype()) * (1 - norm.momentum) + target * norm.momentum, running->dtype());
   };
-  SymInt count = 1;
-  for (const std::int64_t axis : axes) count = count * norm.x.size(axis);
+  const SymInt count = reduced_count(norm.x, axes);
   result.running_mean = moved(norm.running_mean, moments.mean);
   result.running_variance = moved(norm.running_variance, moments.variance * count / (count - 1));
 }
@@ -86,13 +86,13 @@ Normalized instance_norm(Context& cx, const Args& args) {
 }
 
 // How one of PyTorch's many forms differs from the plainest.
-struct Form {
+struct Differences {
   Args left_out;         ///< the arguments just before `momentum` that its name implies
   int results = 1;       ///< how many of: y, mean, reciprocal deviation, cuDNN's reserve
   bool updates = false;  ///< the new running statistics follow
 };
 
-Callback rule_for(Normalized (*normalize)(Context&, const Args&), const Form& form) {
+Callback rule_for(Normalized (*normalize)(Context&, const Args&), const Differences& form) {
   return [=](Context& cx, AllArguments arguments) {
     Args& args = arguments.items;
     args.insert(args.end() - 2, form.left_out.begin(), form.left_out.end());
@@ -107,7 +107,7 @@ Callback rule_for(Normalized (*normalize)(Context&, const Args&), const Form& fo
 Arg writes_statistics(const char* functional) { return Arg::tuple({functional, Args{"running_mean", "running_var"}}); }
 
 // Most schemas do not show that training writes to the running statistics.
-Callback twin_in_training(const char* functional) {
+Callback variant_in_training(const char* functional) {
   return [functional](Context&, const AllArguments& arguments) {
     const Args& args = arguments.items;
     if (!args[5].as<bool>() || (args[3].is_none() && args[4].is_none())) return Arg();
@@ -130,22 +130,22 @@ void add_to(Pack& pack) {
 
   const std::string batch = optional + training + ", bool cudnn_enabled";
   pack.op("aten::batch_norm" + batch + ") -> Tensor")
-      .twin(twin_in_training("weave::batch_norm_functional"))
+      .twin(variant_in_training("weave::batch_norm_functional"))
       .rule(since(9), rule_for(batch_norm, {}));
   pack.op("weave::batch_norm_functional" + batch + three + ")").rule(since(9), rule_for(batch_norm, {.updates = true}));
 
   const std::string instance = optional + "bool use_input_stats, " + numbers + ", bool cudnn_enabled";
   pack.op("aten::instance_norm" + instance + ") -> Tensor")
-      .twin(twin_in_training("weave::instance_norm_functional"))
+      .twin(variant_in_training("weave::instance_norm_functional"))
       .rule(since(9), rule_for(instance_norm, {}));
   pack.op("weave::instance_norm_functional" + instance + three + ")")
       .rule(since(9), rule_for(instance_norm, {.updates = true}));
 
   pack.op("aten::native_batch_norm" + optional + training + three + ")")
-      .twin(twin_in_training("aten::_native_batch_norm_legit_functional"))
+      .twin(variant_in_training("aten::_native_batch_norm_legit_functional"))
       .rule(since(9), rule_for(batch_norm, {.results = 3}));
   pack.op("aten::_native_batch_norm_legit" + written + training + three + ")")
-      .twin(twin_in_training("aten::_native_batch_norm_legit_functional"))
+      .twin(variant_in_training("aten::_native_batch_norm_legit_functional"))
       .rule(since(9), rule_for(batch_norm, {.results = 3}));
   pack.op("aten::_native_batch_norm_legit_functional" + read + training + three + updates)
       .rule(since(9), rule_for(batch_norm, {.results = 3, .updates = true}));

@@ -1,4 +1,5 @@
 // Dropout, and the other layers that are random only while training.
+#include "plugins/common/moving.hpp"
 #include "plugins/common/random_draws.hpp"
 
 namespace opweave::opset9::dropout_rules {
@@ -56,7 +57,7 @@ Value rrelu(Context& cx, Value x, double lower, double upper, bool training, con
 }
 
 /// It writes the slopes to `noise` only while training.
-Arg rrelu_twin(Context& /*cx*/, const AllArguments& arguments) {
+Arg rrelu_variant(Context& /*cx*/, const AllArguments& arguments) {
   return arguments.items[4].as<bool>() ? Arg::tuple({"aten::rrelu_with_noise_functional", Args{"noise"}}) : Arg();
 }
 
@@ -92,7 +93,7 @@ void add_to(Pack& pack) {
   pack.op("aten::rrelu_with_noise_functional(Tensor self, Tensor noise, " + settings + " -> (Tensor, Tensor noise_out)")
       .rule(since(9), rrelu_with_noise);
   pack.op("aten::rrelu_with_noise(Tensor self, Tensor(b!) noise, " + settings + " -> Tensor")
-      .twin(rrelu_twin)
+      .twin(rrelu_variant)
       .rule(since(9), rrelu_leaving_noise);
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "plugins/common/iteration.hpp"
+#include "plugins/common/moving.hpp"
 #include "plugins/common/random_draws.hpp"
 
 namespace opweave::opset9::random_rules {

@@ -71,10 +71,6 @@ Value fill_diagonal(Context& cx, Value x, const Scalar& value, bool wrap) {
   return weave::reshape(cx, written, x.shape());
 }
 
-Arg fill_diagonal_twin(Context& /*cx*/, const AllArguments& /*arguments*/) {
-  return Arg::tuple({"weave::fill_diagonal", Args{"self"}});
-}
-
 Value triangle(Context& cx, Value x, SymInt offset, bool upper) {
   return cx.op("Trilu", {x, offset.is(0) ? Value() : cx.tensor(offset, i64)}, {{"upper", upper ? 1 : 0}});
 }
@@ -117,7 +113,7 @@ void add_to(Pack& pack) {
   moves(pack, "aten::diagflat(Tensor self, int offset=0) -> Tensor", diagflat);
   moves(pack, "weave::fill_diagonal(Tensor self, Scalar fill_value, bool wrap=False) -> Tensor", fill_diagonal, {0, 1});
   pack.op("aten::fill_diagonal_(Tensor(a!) self, Scalar fill_value, bool wrap=False) -> Tensor(a!)")
-      .twin(fill_diagonal_twin);
+      .twin(writes_self_with("weave::fill_diagonal"));
 
   moves(pack, "aten::tril(Tensor self, SymInt diagonal=0) -> Tensor",
         [](Context& cx, Value x, SymInt offset) { return triangle(cx, x, offset, false); });

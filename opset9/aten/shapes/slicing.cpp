@@ -7,7 +7,6 @@ namespace opweave::opset9::slicing_rules {
 namespace {
 
 using namespace common;
-using pieces::stretch;
 
 using Bound = std::optional<SymInt>;
 
