@@ -185,7 +185,8 @@ class Reader {
     profile_.interface_only.clear();
     for (const YAML::Node& item : list(value, "interface_only")) {
       const std::optional<DType> dtype = dtype_named(scalar<std::string>(item, "interface_only", expected));
-      if (!dtype || !is_integer(*dtype) || bytes_of(*dtype) > 2) reject_profile(cat("interface_only takes ", expected));
+      if (!dtype || !is_integer(*dtype) || (bits_of(*dtype) != 8 && bits_of(*dtype) != 16))
+        reject_profile(cat("interface_only takes ", expected));
       profile_.interface_only.insert(*dtype);
     }
   }

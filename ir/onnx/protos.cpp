@@ -32,7 +32,7 @@ struct AttributeWriter {
     return Proto::STRINGS;
   }
   Proto::AttributeType operator()(const TensorPtr& value) const {
-    *proto.mutable_t() = to_proto(*value);
+    *proto.mutable_t() = to_proto(value);
     return Proto::TENSOR;
   }
   Proto::AttributeType operator()(Graph* /*value*/) const { return Proto::GRAPH; }
@@ -40,11 +40,11 @@ struct AttributeWriter {
 
 }  // namespace
 
-onnx::TensorProto to_proto(const Tensor& tensor) {
+onnx::TensorProto to_proto(const TensorPtr& tensor) {
   onnx::TensorProto proto;
-  proto.set_data_type(static_cast<int>(tensor.dtype()));
-  for (const std::int64_t size : tensor.shape()) proto.add_dims(size);
-  const auto bytes = tensor.bytes();
+  proto.set_data_type(static_cast<int>(tensor->dtype()));
+  for (const std::int64_t size : tensor->shape()) proto.add_dims(size);
+  const auto bytes = packed(tensor)->bytes();
   proto.set_raw_data(bytes.data(), bytes.size());
   return proto;
 }

@@ -7,7 +7,7 @@
 
 namespace opweave::impl {
 
-onnx::TensorProto to_proto(const Tensor& tensor);
+onnx::TensorProto to_proto(const TensorPtr& tensor);
 /// Of a subgraph it has only the name and the type.
 onnx::AttributeProto to_proto(const Attribute& attribute);
 

@@ -20,7 +20,7 @@ class Context final : public onnx::InferenceContext {
       const Value* input = in.node.inputs[i];
       if (input == nullptr) continue;
       write(input->type, inputs_[i]);
-      if (input->is_constant() && input->data->numel() <= most_elements_shown) data_[i] = to_proto(*input->data);
+      if (input->is_constant() && input->data->numel() <= most_elements_shown) data_[i] = to_proto(input->data);
     }
   }
 

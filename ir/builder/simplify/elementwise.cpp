@@ -19,7 +19,7 @@ int digits_of(DType dtype) {
     case f64:
       return 53;
     default:
-      return 8 * bytes_of(dtype) - (is_unsigned(dtype) ? 0 : 1);
+      return bits_of(dtype) - (is_unsigned(dtype) ? 0 : 1);
   }
 }
 
