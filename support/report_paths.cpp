@@ -102,8 +102,9 @@ Report without_absolute_paths(Report report, const Config& config) {
   if (config.report_paths) return report;
   Shortener paths;
   std::error_code error;
-  for (const fs::path& path : {fs::path(report.model), config.output, config.verify_data, fs::path(config.profile),
-                               config.file, fs::temp_directory_path(error)}) {
+  for (const fs::path& path :
+       {fs::path(report.model), config.output, config.verify_data, fs::path(config.profile), config.file,
+        config.calibration, fs::path(config.weights), fs::temp_directory_path(error)}) {
     paths.expect(path);
   }
   for (const fs::path& path : config.reports) paths.expect(path);

@@ -170,7 +170,8 @@ class Calibration {
  private:
   /// Every activation of a run is in memory at once, so a large batch runs two or three samples at a time.
   Session::Results run() {
-    const std::int64_t size = cuts_batches_ && !batch_.value().empty() ? batch_->begin()->second->shape().at(0) : 0;
+    const Shape first = cuts_batches_ && !batch_.value().empty() ? batch_->begin()->second->shape() : Shape{};
+    const std::int64_t size = first.empty() ? 0 : first.front();
     const auto has_size = [&](const auto& entry) {
       return !entry.second->shape().empty() && entry.second->shape()[0] == size;
     };
