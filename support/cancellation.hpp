@@ -6,7 +6,7 @@
 
 namespace opweave::impl {
 
-/// While it lives, the two functions below ask `cancelled` on this thread. Its first "yes" stands.
+/// While it lives, the functions below ask `cancelled` on this thread. Its first "yes" stands.
 class CancellationScope {
  public:
   explicit CancellationScope(std::function<bool()> cancelled);

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "support/text.hpp"
 #include "support/utf8.hpp"
 
 namespace opweave::impl {
@@ -82,6 +83,12 @@ std::string size_text(std::uint64_t bytes) {
   std::size_t unit = 0;
   for (; size >= 999.5 && unit + 1 < units.size(); ++unit) size /= 1024;
   return rounded_text(size, 3) + units[unit];
+}
+
+std::string list_text(const std::vector<std::int64_t>& numbers) {
+  std::vector<std::string> parts;
+  for (const std::int64_t number : numbers) parts.push_back(cat(number));
+  return cat('[', join(parts, ", "), ']');
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

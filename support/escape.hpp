@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace opweave::impl {
 
@@ -20,6 +21,8 @@ std::string float_text(double value);
 std::string rounded_text(double value, int digits);
 /// "512 B", "1.5 MiB"
 std::string size_text(std::uint64_t bytes);
+/// "[2, 3]"
+std::string list_text(const std::vector<std::int64_t>& numbers);
 /// "1 node", "3 nodes"
 std::string counted(std::size_t count, std::string_view noun);
 

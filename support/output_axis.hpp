@@ -1,10 +1,11 @@
 // One axis of an output, written as "boxes:0".
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+
+#include "support/numbers.hpp"
 
 namespace opweave::impl {
 
@@ -16,9 +17,8 @@ struct OutputAxis {
 inline std::optional<OutputAxis> output_axis(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;
-  OutputAxis found{text.substr(0, colon)};
-  const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), found.axis);
-  return error == std::errc() && end == text.end() ? std::optional(found) : std::nullopt;
+  const auto axis = parsed_number<std::int64_t>(text.substr(colon + 1));
+  return axis ? std::optional(OutputAxis{text.substr(0, colon), *axis}) : std::nullopt;
 }
 
 }  // namespace opweave::impl

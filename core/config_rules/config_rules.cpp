@@ -1,10 +1,10 @@
 #include "core/config_rules/config_rules.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/config_rules/mapping.hpp"
 #include "support/errors.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 #include "support/yaml.hpp"
 
@@ -23,23 +23,16 @@ std::string operator_named(std::string_view written) {
 }
 
 /// yaml-cpp reads numbers by the host application's locale, in which 0.010 may be ten.
-template <class Number>
-std::optional<Number> number_in(std::string_view text, auto... base) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 std::optional<Datum> number_of(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   if (text.starts_with("0x") || text.starts_with("0o")) {
-    const auto whole = number_in<std::int64_t>(text.substr(2), text[1] == 'x' ? 16 : 8);
+    const auto whole = parsed_number<std::int64_t>(text.substr(2), text[1] == 'x' ? 16 : 8);
     return whole ? std::optional(int_datum(*whole)) : std::nullopt;
   }
-  if (const auto whole = number_in<std::int64_t>(text)) return int_datum(*whole);
+  if (const auto whole = parsed_number<std::int64_t>(text)) return int_datum(*whole);
   std::string real(text);
   if (real.find_first_of("0123456789") == std::string::npos && std::erase(real, '.') != 1) return std::nullopt;  // .inf
-  const auto number = number_in<double>(real);
+  const auto number = parsed_number<double>(real);
   return number ? std::optional(float_datum(*number)) : std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "support/errors.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -153,12 +154,6 @@ class Parser {
     schema_.results.back().name = word();
   }
 
-  template <class T>
-  static bool parse_number(std::string_view token, T& out) {
-    const auto [end, error] = std::from_chars(token.begin(), token.end(), out);
-    return error == std::errc() && end == token.end();
-  }
-
   Datum literal(const Parameter& parameter, int depth) {
     if (depth > deepest_default) fail("a flatter default");
     if (take("[")) {
@@ -177,8 +172,8 @@ class Parser {
     if (token == "True" || token == "False") return bool_datum(token == "True");
     if (parameter.kind == Kind::placement) return schema_.arena->text(placement_named(token, parameter));
     if (parameter.kind == Kind::dtype) return dtype_datum(dtype_default(token));
-    if (std::int64_t whole = 0; parse_number(token, whole)) return int_datum(whole);
-    if (double real = 0; parse_number(token, real)) return float_datum(real);
+    if (const auto whole = parsed_number<std::int64_t>(token)) return int_datum(*whole);
+    if (const auto real = parsed_number<double>(token)) return float_datum(*real);
     fail("a default value");
   }
 

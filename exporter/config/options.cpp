@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <map>
 
 #include "exporter/config/shapes.hpp"
+#include "support/numbers.hpp"
 #include "support/output_axis.hpp"
 #include "support/text.hpp"
 
@@ -72,12 +72,10 @@ void assign_opset(Config& config, const Settings& settings) {
   config.lowest_opset = word == "lowest";
   config.opset.reset();
   if (config.lowest_opset) return;
-  int number = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  if (error != std::errc() || end != word.data() + word.size()) {
+  config.opset = parsed_number<int>(word);
+  if (!config.opset) {
     throw ConfigError(cat("'", settings.items.back().value, "' is neither an opset's number nor 'lowest'"));
   }
-  config.opset = number;
 }
 
 void assign_profile(Config& config, const Settings& settings) {
@@ -178,10 +176,8 @@ void assign_reports(Config& config, const Settings& settings) {
 /// Takes a number from 0 to `largest`.
 double parse_number(const Settings& settings, double largest, std::string_view expected) {
   const std::string_view text = trim(settings.items.back().value);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(number) || number < 0 ||
-      number > largest) {
+  const double number = parsed_number<double>(text).value_or(NAN);
+  if (!std::isfinite(number) || number < 0 || number > largest) {
     throw ConfigError(cat("'", text, "' is not ", expected));
   }
   return number;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/torch/dependents.hpp"
+
 namespace opweave::impl {
 namespace {
 
@@ -71,12 +73,6 @@ class Abridger {
  private:
   [[nodiscard]] bool is_tensor(SourceId id) const {
     return whole_.values[id].type.kind == OPW_TENSOR && whole_.values[id].type.dtype != undefined;
-  }
-
-  static std::vector<SourceId> results_of(const SourceNode& node) {
-    std::vector<SourceId> ids;
-    for (const Datum& result : node.results) for_each_source(result, [&](SourceId id) { ids.push_back(id); });
-    return ids;
   }
 
   /// A rule sees only the type of what is computed from the inputs' elements, and has no use for those of a float

@@ -11,6 +11,7 @@
 #include "exporter/report/ports.hpp"
 #include "exporter/verify/verify.hpp"
 #include "exporter/write/writer.hpp"
+#include "ir/legality/schemas.hpp"
 #include "ir/onnx/ir_version.hpp"
 #include "ir/onnx/weight_bytes.hpp"
 #include "support/cancellation.hpp"
@@ -29,7 +30,7 @@ void describe_model(Lowered& lowered, Report& report) {
   report.outputs = output_ports(model);
   std::map<std::pair<std::string, std::string_view>, std::size_t> counts;
   for_each_node(model.main(), [&](const Node& node) {
-    std::string op = node.domain.empty() ? node.op : cat(node.domain, "::", node.op);
+    std::string op = qualified_name(node.domain, node.op);
     if (const auto found = lowered.dispatch_of.find(node.origin); found != lowered.dispatch_of.end()) {
       lowered.dispatches[found->second].became.push_back(op);
     }
@@ -278,9 +279,9 @@ class ExportRun {
   void verify_file() {
     const auto verifiers = exporter_.registry.value().all(OPW_ENTRY_VERIFIER);
     const std::vector<std::string> expanded = operators_to_expand();
-    const std::shared_ptr<Result> stand_in = expanded.empty() ? nullptr : reexport({}, true);
-    const Result& subject = stand_in ? *stand_in : result_;
-    if (stand_in) {
+    const std::shared_ptr<Result> with_expansions = expanded.empty() ? nullptr : reexport({}, true);
+    const Result& subject = with_expansions ? *with_expansions : result_;
+    if (with_expansions) {
       report_.problems.push_back(
           {.id = Diagnostic::not_compared,
            .severity = Severity::note,
@@ -288,7 +289,7 @@ class ExportRun {
            .next_steps = {"to run the kernels, name their library with --verify-library"}});
     }
     const auto with_outputs = [&](const std::vector<std::string>& expose) {
-      const std::shared_ptr<Result> again = reexport(expose, stand_in != nullptr);
+      const std::shared_ptr<Result> again = reexport(expose, with_expansions != nullptr);
       return std::shared_ptr<PendingFile>(again, again->file.get());
     };
     verify(config_, verifiers.empty() ? nullptr : verifiers.front(), subject.program, *subject.file, with_outputs,

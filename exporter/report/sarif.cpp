@@ -92,20 +92,12 @@ std::string to_sarif(const Report& report, bool with_dispatches) {
   }
 
   const Json driver = Json::object({{"name", "opweave"}, {"version", version()}, {"rules", Json(rules)}});
+  Json properties = json_of(report);
+  for (const char* told_elsewhere : {"ok", "problems", "dispatches"}) properties.erase(told_elsewhere);
   const Json run = Json::object({{"tool", Json::object({{"driver", driver}})},
                                  {"invocations", Json::array({Json::object({{"executionSuccessful", report.ok()}})})},
                                  {"results", Json(results)},
-                                 {"properties", Json::object({{"model", report.model},
-                                                              {"opset", report.opset},
-                                                              {"ir_version", report.ir_version},
-                                                              {"profile", report.profile},
-                                                              {"bytes", report.bytes},
-                                                              {"conditions", report.conditions},
-                                                              {"metrics", json_of(report.metrics)},
-                                                              {"inputs", json_of(report.inputs)},
-                                                              {"outputs", json_of(report.outputs)},
-                                                              {"operators", json_of(report.operators)},
-                                                              {"comparisons", json_of(report.comparisons)}})}});
+                                 {"properties", properties}});
   constexpr std::string_view schema =
       "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
   return json_text(Json::object({{"$schema", schema}, {"version", "2.1.0"}, {"runs", Json::array({run})}}));

@@ -22,12 +22,6 @@ constexpr int spread_factor = 4;
 constexpr double least_mask = 5e3;
 constexpr double lowest_float16 = -65504;
 
-std::string list_text(const Shape& numbers) {
-  std::vector<std::string> parts;
-  for (const std::int64_t number : numbers) parts.push_back(cat(number));
-  return cat('[', join(parts, ", "), ']');
-}
-
 std::string index_text(std::int64_t flat, Shape shape) {
   for (std::int64_t& size : std::views::reverse(shape)) size = std::exchange(flat, flat / size) % size;
   return list_text(shape);

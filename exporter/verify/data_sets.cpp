@@ -1,13 +1,13 @@
 #include "exporter/verify/data_sets.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "exporter/report/diagnostics.hpp"
 #include "exporter/verify/compare.hpp"
 #include "exporter/verify/dimensions.hpp"
 #include "support/errors.hpp"
 #include "support/escape.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -17,11 +17,7 @@ namespace {
 
 /// The number that is all of `text` after `prefix`.
 std::optional<std::size_t> number_after(std::string_view prefix, std::string_view text) {
-  if (!text.starts_with(prefix)) return std::nullopt;
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(text.data() + prefix.size(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
+  return text.starts_with(prefix) ? parsed_number<std::size_t>(text.substr(prefix.size())) : std::nullopt;
 }
 
 bool has_port(const Report& report, std::string_view name) {

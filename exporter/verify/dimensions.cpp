@@ -48,10 +48,7 @@ Dimensions::Dimensions(const Subject& subject) : subject_(subject) {
     for (std::size_t axis = 0; axis < dims.size(); ++axis) places_.push_back({dims[axis], i, axis});
   }
   // Symbols go first, so that an expression is a dimension of its own only if it does not follow from them.
-  std::ranges::stable_partition(places_, [](const Dimension& place) {
-    const Atom* atom = as_atom(place.size);
-    return atom != nullptr && atom->kind == Atom::Kind::symbol;
-  });
+  std::ranges::stable_partition(places_, [](const Dimension& place) { return is_symbol(place.size); });
   for (const Dimension& place : places_) {
     if (!evaluated(place.size, bind(Probe(count(), guesses.front())))) dimensions_.push_back(place);
   }

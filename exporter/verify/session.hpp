@@ -22,7 +22,7 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  /// A verifier that does not loads the model for each run, in the one way that it knows.
+  /// Whether the verifier has sessions. One without loads the model for each run, in the one way that it knows.
   static bool is_offered_by(const Entry& verifier) { return verifier.since >= 2; }
 
   /// Throws Decline if the model does not load or run, and ExportError if the verifier is faulty.

@@ -7,6 +7,7 @@
 #include "exporter/report/ports.hpp"
 #include "exporter/verify/compare.hpp"
 #include "exporter/verify/input_maker.hpp"
+#include "ir/builder/checks.hpp"
 #include "support/errors.hpp"
 #include "support/escape.hpp"
 #include "support/text.hpp"
@@ -14,8 +15,6 @@
 namespace opweave::impl {
 namespace {
 
-/// How the name of a node that checks a condition begins.
-constexpr std::string_view check_name = "valid only where ";
 /// Disturbed runs go on until this many in a row have explained no further difference.
 constexpr int fruitless_rounds = 12;
 constexpr int most_rounds = 40;

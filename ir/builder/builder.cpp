@@ -5,6 +5,7 @@
 #include "ir/builder/evaluate/evaluate.hpp"
 #include "ir/builder/infer/infer.hpp"
 #include "ir/builder/simplify/simplify.hpp"
+#include "ir/legality/schemas.hpp"
 #include "ir/onnx/operands.hpp"
 #include "support/text.hpp"
 
@@ -53,8 +54,7 @@ Builder::Builder(Model& model, const Target& target, Hooks hooks)
 std::vector<Value*> Builder::emit(Node node, std::size_t outputs) {
   const OperatorSchema* schema = target_.schema(node.domain, node.op);
   if (schema == nullptr) {
-    throw PluginError(
-        cat("emitted ", node.domain, node.domain.empty() ? "" : "::", node.op, ", which no schema declares"));
+    throw PluginError(cat("emitted ", qualified_name(node.domain, node.op), ", which no schema declares"));
   }
   node.origin = origin_;
   target_.normalize(node);

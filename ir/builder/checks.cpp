@@ -11,7 +11,7 @@ namespace {
 
 using Op = Formula::Op;
 
-std::string name_for(std::string_view text) { return cat("valid only where ", text); }
+std::string name_for(std::string_view text) { return cat(check_name, text); }
 
 Value* integer(Builder& builder, std::int64_t value, Shape shape = {}) {
   return builder.constant(tensor_of_integers(i64, std::move(shape), {&value, 1}));

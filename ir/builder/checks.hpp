@@ -5,6 +5,9 @@
 
 namespace opweave::impl {
 
+/// How the name of a node that checks a condition begins.
+inline constexpr std::string_view check_name = "valid only where ";
+
 /// A bool tensor of rank 0. Throws Decline if the target cannot compute it.
 Value* emit_formula(Builder& builder, const Formula& condition);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/escape.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -64,7 +65,7 @@ bool is_choice(const Node& node, std::string_view attribute, std::string_view va
 /// Kind lists the alternatives of AttributeValue in their order.
 FormalAttribute::Kind kind_of(const AttributeValue& value) { return static_cast<FormalAttribute::Kind>(value.index()); }
 
-Mismatch attribute_misfit(const Node& node, const OperatorSchema& schema, int opset) {
+Mismatch attribute_mismatch(const Node& node, const OperatorSchema& schema, int opset) {
   for (const Attribute& attribute : node.attributes) {
     const FormalAttribute* formal = schema.attribute(attribute.name);
     if (formal == nullptr) return cat(node.op, "'s attribute ", attribute.name);
@@ -90,12 +91,10 @@ bool takes_count(const std::vector<Formal>& formals, std::size_t count) {
   return count <= formals.size();
 }
 
-Mismatch arity_misfit(const Node& node, std::size_t outputs, const OperatorSchema& schema) {
-  const auto counted = [&](std::size_t count, std::string_view what) {
-    return cat(node.op, " with ", count, what, count == 1 ? "" : "s");
-  };
-  if (!takes_count(schema.inputs, node.inputs.size())) return counted(node.inputs.size(), " input");
-  if (outputs == 0 || !takes_count(schema.outputs, outputs)) return counted(outputs, " output");
+Mismatch arity_mismatch(const Node& node, std::size_t outputs, const OperatorSchema& schema) {
+  if (!takes_count(schema.inputs, node.inputs.size()))
+    return cat(node.op, " with ", counted(node.inputs.size(), "input"));
+  if (outputs == 0 || !takes_count(schema.outputs, outputs)) return cat(node.op, " with ", counted(outputs, "output"));
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] == nullptr && !schema.input(i)->optional) {
       return cat(node.op, " without the input ", schema.input(i)->name);
@@ -121,7 +120,7 @@ Mismatch disagreement(const Node& node, const OperatorSchema& schema) {
   return std::nullopt;
 }
 
-Mismatch negative_misfit(const Node& node) {
+Mismatch negative_mismatch(const Node& node) {
   const bool counts_from_back = among(node.op, "Gather LpNormalization OneHot Scatter Split TopK");
   const auto* axes = node.attribute<std::vector<std::int64_t>>("axes");
   if ((node.integer("axis", 0) < 0 && !counts_from_back) ||
@@ -137,7 +136,7 @@ Mismatch negative_misfit(const Node& node) {
 }
 
 /// The rules that single operators have in prose.
-Mismatch prose_misfit(const Node& node, const OperatorSchema& schema) {
+Mismatch prose_mismatch(const Node& node, const OperatorSchema& schema) {
   if (node.op == "Mod" && is_floating(node.inputs[0]->type.dtype) && node.integer("fmod", 0) == 0) {
     return "Mod of floats without fmod=1";
   }
@@ -160,12 +159,12 @@ bool allows(const Formal& formal, const Value* value) {
 
 std::optional<std::string> structural_mismatch(const Node& node, std::size_t outputs, const OperatorSchema& schema,
                                                int opset) {
-  if (Mismatch mismatch = arity_misfit(node, outputs, schema)) return mismatch;
-  if (Mismatch mismatch = attribute_misfit(node, schema, opset)) return mismatch;
+  if (Mismatch mismatch = arity_mismatch(node, outputs, schema)) return mismatch;
+  if (Mismatch mismatch = attribute_mismatch(node, schema, opset)) return mismatch;
   if (Mismatch mismatch = disagreement(node, schema)) return mismatch;
   if (schema.definition == nullptr) return std::nullopt;
-  if (Mismatch mismatch = prose_misfit(node, schema)) return mismatch;
-  return opset < negative_axes_since ? negative_misfit(node) : std::nullopt;
+  if (Mismatch mismatch = prose_mismatch(node, schema)) return mismatch;
+  return opset < negative_axes_since ? negative_mismatch(node) : std::nullopt;
 }
 
 const Value* mistyped_value(const Node& node, const OperatorSchema& schema) {

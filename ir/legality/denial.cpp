@@ -50,21 +50,21 @@ bool has_type_variable(const OperatorSchema& schema, std::string_view name) {
 class Test {
  public:
   Test(const Qualifier& condition, bool opposite, const Node& node, const OperatorSchema& schema)
-      : condition_(condition), negated_(condition.negated != opposite), node_(node), form_(schema) {}
+      : condition_(condition), negated_(condition.negated != opposite), node_(node), schema_(schema) {}
 
   [[nodiscard]] Finding find(int opset) const {
     const std::string& key = condition_.key;
     if (key == "opset") return holds_for(std::int64_t{opset}) ? Finding("") : std::nullopt;
-    if (key == "dtype" || key == "rank" || has_type_variable(form_, key)) return find_in_types(key);
+    if (key == "dtype" || key == "rank" || has_type_variable(schema_, key)) return find_in_types(key);
     // A schema's T becomes T1 when a later version adds a second variable.
     if (key == "T" || key == "T1") return find_in_types(key == "T" ? "T1" : "T");
-    if (const FormalAttribute* attribute = form_.attribute(key)) return find_in_attribute(*attribute);
-    for (std::size_t i = 0; i < std::max(form_.inputs.size(), node_.inputs.size()); ++i) {
-      if (form_.input(i) == nullptr || form_.input(i)->name != key) continue;
+    if (const FormalAttribute* attribute = schema_.attribute(key)) return find_in_attribute(*attribute);
+    for (std::size_t i = 0; i < std::max(schema_.inputs.size(), node_.inputs.size()); ++i) {
+      if (schema_.input(i) == nullptr || schema_.input(i)->name != key) continue;
       if (Finding finding = find_in_operand(node_.input(i))) return finding;
     }
-    for (std::size_t i = 0; i < form_.outputs.size(); ++i) {
-      if (form_.outputs[i].name == key) return find_in_operand(i < node_.outputs.size() ? node_.outputs[i] : nullptr);
+    for (std::size_t i = 0; i < schema_.outputs.size(); ++i) {
+      if (schema_.outputs[i].name == key) return find_in_operand(i < node_.outputs.size() ? node_.outputs[i] : nullptr);
     }
     return std::nullopt;
   }
@@ -171,10 +171,10 @@ class Test {
 
   [[nodiscard]] Finding find_in_types(std::string_view key) const {
     for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
-      if (Finding finding = find_in_type(key, node_.inputs[i], form_.input(i))) return finding;
+      if (Finding finding = find_in_type(key, node_.inputs[i], schema_.input(i))) return finding;
     }
     for (std::size_t i = 0; i < node_.outputs.size(); ++i) {
-      if (Finding finding = find_in_type(key, node_.outputs[i], form_.output(i))) return finding;
+      if (Finding finding = find_in_type(key, node_.outputs[i], schema_.output(i))) return finding;
     }
     return std::nullopt;
   }
@@ -187,7 +187,7 @@ class Test {
   const Qualifier& condition_;
   bool negated_;
   const Node& node_;
-  const OperatorSchema& form_;
+  const OperatorSchema& schema_;
 };
 
 std::int64_t highest_rank(const Node& node) {

@@ -5,6 +5,7 @@
 #include "ir/legality/conformance.hpp"
 #include "ir/legality/denial.hpp"
 #include "ir/legality/schemas.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -163,11 +164,7 @@ std::optional<Span> parse_span(std::string_view text) {
   return span;
 }
 
-std::optional<float> parse_real(std::string_view text) {
-  float number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
+std::optional<float> parse_real(std::string_view text) { return parsed_number<float>(text); }
 
 std::vector<Clause> parse_clauses(std::string_view text) {
   if (std::ranges::any_of(text, [](unsigned char byte) { return byte > '~'; })) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/legality/conformance.hpp"
+#include "ir/onnx/operands.hpp"
 
 namespace opweave::impl {
 namespace {
@@ -27,19 +28,16 @@ constexpr std::string_view selecting_ops =
     "SpaceToDepth Split Squeeze TensorScatter Tile TopK Transpose Trilu Unique Unsqueeze Where";
 
 Use use_of(const Node& node, std::size_t input) {
-  const auto text = [&](std::string_view name, std::string_view fallback) {
-    const auto* value = node.attribute<std::string>(name);
-    return value != nullptr ? std::string_view(*value) : fallback;
-  };
   if (!node.domain.empty()) return Use::rounds;
   if (among(node.op, opaque_ops)) return Use::opaque;
   if (among(node.op, selecting_ops)) return Use::selects;
   if (among(node.op, counting_ops)) return Use::counts;
   if (among(node.op, wrapping_ops)) return Use::wraps;
   if (among(node.op, "ScatterElements ScatterND")) {
-    return among(text("reduction", "none"), "add mul") ? Use::counts : Use::selects;
+    return among(text_of(node, "reduction", "none"), "add mul") ? Use::counts : Use::selects;
   }
-  if (among(node.op, "Resize Upsample") && input == 0 && text("mode", "nearest") == "nearest") return Use::selects;
+  if (among(node.op, "Resize Upsample") && input == 0 && text_of(node, "mode", "nearest") == "nearest")
+    return Use::selects;
   // Runtimes take integer powers through floats, which do not wrap: only the exponent may change.
   return node.op == "Pow" && input == 1 ? Use::selects : Use::rounds;
 }
@@ -77,7 +75,7 @@ bool may_be_empty(const Value& value) {
 }
 
 /// `dtype`, and then the dtypes in which `node` gives the same values.
-std::vector<DType> stand_ins(const Node& node, std::size_t input, DType dtype) {
+std::vector<DType> equivalent_dtypes(const Node& node, std::size_t input, DType dtype) {
   const Use use = use_of(node, input);
   // The maximum of no elements is the lowest value, which is false only in an unsigned dtype.
   const bool needs_unsigned = dtype == boolean && node.is("ReduceMax") && may_be_empty(*node.inputs[0]);
@@ -128,7 +126,7 @@ struct Group {
 class Search {
  public:
   Search(const Target& target, const Node& node, std::size_t outputs, const OperatorSchema& schema)
-      : target_(target), node_(node), outputs_(outputs), form_(schema), carried_(carried_dtype(node, schema)) {
+      : target_(target), node_(node), outputs_(outputs), schema_(schema), carried_(carried_dtype(node, schema)) {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] != nullptr) add_group(schema.input(i)->type_variable, i, node.inputs[i]->type.dtype);
     }
@@ -156,7 +154,7 @@ class Search {
   }
 
   void add_group(std::string_view variable, std::size_t input, DType dtype) {
-    if (group(variable, dtype) == nullptr) groups_.push_back({variable, stand_ins(node_, input, dtype)});
+    if (group(variable, dtype) == nullptr) groups_.push_back({variable, equivalent_dtypes(node_, input, dtype)});
   }
 
   /// Counts through the combinations. False after the last.
@@ -172,11 +170,11 @@ class Search {
     Widening widening{.attributes = node_.attributes};
     for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
       const Value* input = node_.inputs[i];
-      const Group* own = input != nullptr ? group(form_.input(i)->type_variable, input->type.dtype) : nullptr;
+      const Group* own = input != nullptr ? group(schema_.input(i)->type_variable, input->type.dtype) : nullptr;
       widening.inputs.push_back(own != nullptr && own->chosen > 0 ? own->dtypes[own->chosen] : undefined);
     }
     for (std::size_t i = 0; i < outputs_; ++i) {
-      const Group* own = group(form_.output(i)->type_variable, undefined);
+      const Group* own = group(schema_.output(i)->type_variable, undefined);
       widening.outputs.push_back(own != nullptr && own->chosen > 0 ? own->dtypes.front() : undefined);
     }
     if (carried_ != undefined) widening.attributes = carrying(node_, output_dtype(0));
@@ -185,7 +183,7 @@ class Search {
 
   /// Undefined if only inference can tell.
   [[nodiscard]] DType output_dtype(std::size_t index) const {
-    if (const Group* own = group(form_.output(index)->type_variable, undefined)) return own->dtypes[own->chosen];
+    if (const Group* own = group(schema_.output(index)->type_variable, undefined)) return own->dtypes[own->chosen];
     return index < node_.outputs.size() ? node_.outputs[index]->type.dtype : undefined;
   }
 
@@ -211,14 +209,14 @@ class Search {
       trial.outputs.push_back(&values.emplace_back(i < node_.outputs.size() ? *node_.outputs[i] : Value()));
       trial.outputs[i]->type.dtype = output_dtype(i);
     }
-    return !structural_mismatch(trial, outputs_, form_, target_.opset()) && mistyped_value(trial, form_) == nullptr &&
-           !target_.check_profile(trial);
+    return !structural_mismatch(trial, outputs_, schema_, target_.opset()) &&
+           mistyped_value(trial, schema_) == nullptr && !target_.check_profile(trial);
   }
 
   const Target& target_;
   const Node& node_;
   std::size_t outputs_;
-  const OperatorSchema& form_;
+  const OperatorSchema& schema_;
   DType carried_;
   std::vector<Group> groups_;
 };

@@ -4,14 +4,14 @@
 #include <array>
 
 #include "ir/onnx/functions.hpp"
+#include "ir/onnx/operands.hpp"
 
 namespace opweave::impl {
 namespace {
 
 bool has_float8(const std::vector<Value*>& values) {
-  return std::ranges::any_of(values, [](const Value* value) {
-    return value != nullptr && is_floating(value->type.dtype) && bytes_of(value->type.dtype) == 1;
-  });
+  return std::ranges::any_of(values,
+                             [](const Value* value) { return value != nullptr && is_float8(value->type.dtype); });
 }
 
 }  // namespace

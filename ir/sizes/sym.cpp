@@ -192,9 +192,7 @@ bool is_one_with(Sym size, Sym other) {
 
 std::string atom_text(const Atom& atom, std::uint32_t index) {
   const auto operand = [](Sym size) {
-    const Atom* inner = as_atom(size);
-    return size.known() || (inner != nullptr && inner->kind == Atom::Kind::symbol) ? size.text()
-                                                                                   : cat("(", size.text(), ")");
+    return size.known() || is_symbol(size) ? size.text() : cat("(", size.text(), ")");
   };
   switch (atom.kind) {
     case Atom::Kind::symbol:

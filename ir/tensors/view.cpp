@@ -8,6 +8,7 @@
 #include "ir/tensors/lazy.hpp"
 #include "ir/tensors/storage.hpp"
 #include "support/errors.hpp"
+#include "support/escape.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -193,12 +194,6 @@ bool fits(const Layout& layout, std::int64_t available) {
     }
   }
   return layout.offset >= 0 && last < available;
-}
-
-std::string list_text(const Shape& numbers) {
-  std::vector<std::string> parts;
-  for (const std::int64_t number : numbers) parts.push_back(cat(number));
-  return cat('[', join(parts, ", "), ']');
 }
 
 }  // namespace

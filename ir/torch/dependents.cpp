@@ -7,7 +7,23 @@
 namespace opweave::impl {
 namespace {
 
-/// A block counts as all that it reads.
+std::vector<Datum> outputs_of(const Program& program, const Block& block) {
+  std::vector<Datum> leaves;
+  for (const Datum& output : block.outputs) add_leaves(program, output, leaves);
+  if (&block != &program.blocks.front()) return leaves;
+  for (const ProgramOutput& output : program.outputs) add_leaves(program, output.value, leaves);
+  for (const Update& update : program.updates) add_leaves(program, update.value, leaves);
+  return leaves;
+}
+
+}  // namespace
+
+std::vector<SourceId> results_of(const SourceNode& node) {
+  std::vector<SourceId> ids;
+  for (const Datum& result : node.results) for_each_source(result, [&](SourceId id) { ids.push_back(id); });
+  return ids;
+}
+
 void add_leaves(const Program& program, const Datum& datum, std::vector<Datum>& leaves) {
   for_each_leaf(datum, [&](const Datum& leaf) {
     leaves.push_back(leaf);
@@ -19,17 +35,6 @@ void add_leaves(const Program& program, const Datum& datum, std::vector<Datum>& 
     for (const Datum& output : block.outputs) add_leaves(program, output, leaves);
   });
 }
-
-std::vector<Datum> outputs_of(const Program& program, const Block& block) {
-  std::vector<Datum> leaves;
-  for (const Datum& output : block.outputs) add_leaves(program, output, leaves);
-  if (&block != &program.blocks.front()) return leaves;
-  for (const ProgramOutput& output : program.outputs) add_leaves(program, output.value, leaves);
-  for (const Update& update : program.updates) add_leaves(program, update.value, leaves);
-  return leaves;
-}
-
-}  // namespace
 
 Datum dependents_of(const Program& program, const Datum& values, Arena& arena) {
   std::set<SourceId> reached;
@@ -49,8 +54,7 @@ Datum dependents_of(const Program& program, const Datum& values, Arena& arena) {
       std::vector<Datum> read;
       std::vector<Datum> results;
       for (const Argument& argument : node.arguments) add_leaves(program, argument.value, read);
-      for (const Datum& result : node.results)
-        for_each_source(result, [&](SourceId id) { results.push_back(source_datum(id)); });
+      for (const SourceId id : results_of(node)) results.push_back(source_datum(id));
       note(node.op, read, results);
     }
     note("", outputs_of(program, block), {});

@@ -26,7 +26,7 @@ class DeclaredWeight final : public Tensor {
   std::string source_;
 };
 
-Shape fixed_sizes(const RecordedDims& dims, std::string_view weight) {
+Shape static_numbers(const RecordedDims& dims, std::string_view weight) {
   Shape sizes;
   for (const std::optional<Sym>& dim : dims) {
     if (!dim || !dim->known())
@@ -39,7 +39,7 @@ Shape fixed_sizes(const RecordedDims& dims, std::string_view weight) {
 Shape shape_of_weight(const RecordedType& type, std::string_view name) {
   if (!type.shape || type.dtype == undefined)
     throw PluginError(cat("the weight '", name, "' has no shape or no dtype"));
-  return fixed_sizes(*type.shape, name);
+  return static_numbers(*type.shape, name);
 }
 
 }  // namespace
@@ -48,12 +48,12 @@ TensorPtr cut_weight(StoragePtr storage, const RecordedType& type, std::string_v
   Shape shape = shape_of_weight(type, name);
   Shape strides(shape.size(), 1);
   if (type.strides) {
-    strides = fixed_sizes(*type.strides, name);
+    strides = static_numbers(*type.strides, name);
   } else {
     for (std::size_t i = shape.size(); i > 1; --i) strides[i - 2] = (Sym(strides[i - 1]) * shape[i - 1]).value();
   }
   if (strides.size() != shape.size()) throw PluginError(cat("the weight '", name, "' has the wrong number of strides"));
-  std::int64_t offset = fixed_sizes({type.offset.value_or(0)}, name).front();
+  std::int64_t offset = static_numbers({type.offset.value_or(0)}, name).front();
   if (is_complex(type.dtype)) {
     for (std::int64_t& stride : strides) stride = (Sym(stride) * 2).value();
     offset = (Sym(offset) * 2).value();
@@ -65,7 +65,7 @@ TensorPtr cut_weight(StoragePtr storage, const RecordedType& type, std::string_v
 
 TensorPtr declared_weight(const RecordedType& type, std::string_view name, std::string_view source) {
   Shape shape = shape_of_weight(type, name);
-  if (type.strides && fixed_sizes(*type.strides, name).size() != shape.size())
+  if (type.strides && static_numbers(*type.strides, name).size() != shape.size())
     throw PluginError(cat("the weight '", name, "' has the wrong number of strides"));
   if (is_complex(type.dtype)) shape.push_back(2);
   return std::make_shared<DeclaredWeight>(real_of(type.dtype), std::move(shape), name, source);

@@ -3,15 +3,13 @@
 
 #include "core/dispatch/host_operators.hpp"
 #include "exporter/passes/common/passes.hpp"
+#include "ir/torch/dependents.hpp"
 #include "ir/torch/weights.hpp"
 #include "support/modules.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
 namespace {
-
-/// Copies a tensor, so that a later write to it does not reach the output. The base pack declares it.
-constexpr std::string_view snapshot_op = host_operators::snapshot;
 
 /// A node, in the order in which the program runs. A wrapper, such as torch.no_grad(), follows the nodes of its block.
 struct Step {
@@ -48,12 +46,6 @@ bool may_be_tensor(const Program& program, SourceId id) {
   return kind != OPW_SIZE && kind != OPW_NUMBER;
 }
 
-std::vector<SourceId> results_of(const SourceNode& node) {
-  std::vector<SourceId> ids;
-  for (const Datum& result : node.results) for_each_source(result, [&](SourceId id) { ids.push_back(id); });
-  return ids;
-}
-
 std::vector<SourceId> tensors_of(const Program& program, const SourceNode& node) {
   std::vector<SourceId> ids = results_of(node);
   std::erase_if(ids, [&](SourceId id) { return !may_be_tensor(program, id); });
@@ -61,15 +53,11 @@ std::vector<SourceId> tensors_of(const Program& program, const SourceNode& node)
 }
 
 void mark_reads(const Program& program, const Datum& datum, std::vector<bool>& read) {
-  for_each_leaf(datum, [&](const Datum& leaf) {
+  std::vector<Datum> leaves;
+  add_leaves(program, datum, leaves);
+  for (const Datum& leaf : leaves) {
     if (leaf.kind == OPW_SOURCE) read[id_of(leaf)] = true;
-    if (leaf.kind != OPW_BLOCK) return;
-    const Block& block = program.blocks[id_of(leaf)];
-    for (const SourceNode& node : block.nodes) {
-      for (const Argument& argument : node.arguments) mark_reads(program, argument.value, read);
-    }
-    for (const Datum& output : block.outputs) mark_reads(program, output, read);
-  });
+  }
 }
 
 /// By id, the values that the rest of the program computes with.
@@ -220,7 +208,7 @@ void add_outputs(Program& program, const Steps& steps, const std::vector<Tap>& t
     Datum output = source_datum(tap.value);
     if (RecordedType type = program.values[tap.value].type; type.kind == OPW_TENSOR) {
       SourceNode snapshot;
-      snapshot.op = snapshot_op;
+      snapshot.op = host_operators::snapshot;  // so that a later write does not reach the output
       snapshot.arguments = {{{}, output}};
       snapshot.name = program.arena->copy(tap.name);
       output = source_datum(program.add_value({tap.name, std::move(type)}));

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <set>
 
 #include "exporter/passes/common/passes.hpp"
 #include "exporter/passes/torch/sizes/input_sizes.hpp"
 #include "support/errors.hpp"
 #include "support/location.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace opweave::impl {
@@ -17,11 +17,7 @@ template <class... Parts>
   throw ExportError(Diagnostic::bad_interface, cat(parts...));
 }
 
-std::optional<std::int64_t> number_in(std::string_view word) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-  return error == std::errc() && end == word.end() ? std::optional(number) : std::nullopt;
-}
+std::optional<std::int64_t> number_in(std::string_view word) { return parsed_number<std::int64_t>(word); }
 
 std::string without_spaces(std::string text) {
   std::erase(text, ' ');
@@ -203,7 +199,7 @@ class SizeSpecializer {
   std::map<std::string, Sym> named_;
 };
 
-/// Fills in what the file leaves open, from the config and the example.
+/// Fills in what the file does not record, from the config and the example.
 void complete_type(RecordedType& type, const ProgramInput& input, const Program& program,
                    const std::vector<std::string>* shape, const std::string* dtype_name) {
   const bool has_example = input.example && input.example->kind == OPW_SOURCE;

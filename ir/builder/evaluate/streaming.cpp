@@ -206,7 +206,7 @@ TensorPtr evaluate_lazily(const Node& node, const std::vector<TensorPtr>& inputs
   // Where ONNX leaves a cast undefined, this gives what PyTorch does.
   if (node.is("Cast")) return is_integer(type.dtype) ? converted(inputs[0], type.dtype) : nullptr;
   if (Reduced::handles(node.op)) return reduced_lazily(node, inputs[0], *shape);
-  const bool is_elementwise = (is_unary(node) || is_broadcasting(node)) && !node.is("CastLike");
+  const bool is_elementwise = is_unary(node) || is_broadcasting(node);
   return is_elementwise && is_deterministic(node) ? elementwise_lazily(node, inputs, *shape) : nullptr;
 }
 

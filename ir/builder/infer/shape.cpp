@@ -54,8 +54,8 @@ void squeeze(const Inference& in) {
   if (const auto axes = integers_in(in.node, "axes", 1); axes && !axes->empty()) {
     for (const std::int64_t axis : *axes) dropped[axis_of(in.node, axis, dims.size())] = true;
   } else if (!axes && is_given(in.node, "axes", 1)) {
-    const auto open = in.elements(1);
-    if (open && open->size() <= dims.size()) in.set(in.unknowns(dims.size() - open->size()));
+    const auto dynamic = in.elements(1);
+    if (dynamic && dynamic->size() <= dims.size()) in.set(in.unknowns(dims.size() - dynamic->size()));
     return;
   } else {
     for (std::size_t i = 0; i < dims.size(); ++i) {
@@ -75,7 +75,7 @@ void unsqueeze(const Inference& in) {
   const Dims& dims = in.first();
   const auto axes = integers_in(in.node, "axes", 1);
   if (!axes) {
-    if (const auto open = in.elements(1)) in.set(in.unknowns(dims.size() + open->size()));
+    if (const auto dynamic = in.elements(1)) in.set(in.unknowns(dims.size() + dynamic->size()));
     return;
   }
   std::vector<bool> added(dims.size() + axes->size(), false);

@@ -104,7 +104,7 @@ class Canonicalizer {
     replace(node, branch.outputs);
   }
 
-  /// Changes the node in place for as long as it gets replacement. Returns a value that makes it needless, if any.
+  /// Changes the node in place for as long as it gets simpler. Returns a value that makes it needless, if any.
   Value* rewrite(Node& node) {
     constexpr int most_steps = 16;
     const RewriteContext cx{{node, target_, [&](TensorPtr data) { return constants_.add(std::move(data)); }},

@@ -157,8 +157,8 @@ Replacement fuse_padding(const RewriteContext& cx) {
   const Node* pad = made_by(conv.inputs[0], "Pad");
   if (pad == nullptr || pad->inputs[0]->rank() < 3 || text_of(conv, "auto_pad", "NOTSET") != "NOTSET") return {};
   const bool zeros = pad->input(2) != nullptr ? only_element(pad->input(2)) == 0.0 : real_of(*pad, "value", 0) == 0;
-  const auto open = pads_of(*pad);
-  const auto amounts = open ? static_sizes(*open) : std::nullopt;
+  const auto symbolic = pads_of(*pad);
+  const auto amounts = symbolic ? static_sizes(*symbolic) : std::nullopt;
   if (!zeros || text_of(*pad, "mode", "constant") != "constant" || !amounts) return {};
   const std::size_t rank = amounts->size() / 2;
   Shape pads = list_of(conv, "pads", 2 * (rank - 2), 0);

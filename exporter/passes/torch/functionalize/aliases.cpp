@@ -109,7 +109,7 @@ bool Aliases::can_share(const Tensor& root, Sharing what) const {
 }
 
 void Aliases::join(std::size_t a, std::size_t b, Sharing what) {
-  const auto tangle_of = [&](std::size_t root) {
+  const auto set_of = [&](std::size_t root) {
     std::size_t& alias_set = tensors_[root].alias_sets.at(what);
     if (alias_set == none) {
       alias_set = alias_sets_.size();
@@ -117,8 +117,8 @@ void Aliases::join(std::size_t a, std::size_t b, Sharing what) {
     }
     return alias_set;
   };
-  std::size_t smaller = tangle_of(a);
-  std::size_t larger = tangle_of(b);
+  std::size_t smaller = set_of(a);
+  std::size_t larger = set_of(b);
   if (smaller == larger) return;
   if (alias_sets_[smaller].members.size() > alias_sets_[larger].members.size()) std::swap(smaller, larger);
   const MayAliasSet moved = std::exchange(alias_sets_[smaller], {});

@@ -13,8 +13,8 @@ namespace opweave::impl {
 namespace {
 
 /// A loop of up to this many iterations is written out, so that its index and its lists are known.
-constexpr std::int64_t most_unrolled_turns = 64;
-/// A write may reach a read of the next iteration through what the iteration before entangled.
+constexpr std::int64_t most_unrolled_iterations = 64;
+/// A write may reach a read of the next iteration through an alias that the iteration before made.
 constexpr int fewest_passes = 3;
 constexpr std::size_t first_carried = 3;
 
@@ -67,7 +67,7 @@ std::size_t unrolled_size(const Program& program, const SourceNode& node) {
     for (const SourceNode& inner : program.blocks[id_of(argument.value)].nodes) size += unrolled_size(program, inner);
   }
   if (size > 1 && node.arguments.front().value.kind == OPW_INT &&
-      node.arguments.front().value.as.i <= most_unrolled_turns)
+      node.arguments.front().value.as.i <= most_unrolled_iterations)
     size *= static_cast<std::size_t>(std::max<std::int64_t>(node.arguments.front().value.as.i, 1));
   return std::min(size, Budget::most_nodes + 1);
 }
@@ -244,7 +244,7 @@ bool Control::unroll(const SourceNode& node) {
   const Datum& body = node.arguments[2].value;
   const auto is_true = [](const Datum& datum) { return is_literal(datum) && real_value(datum) != 0; };
   const bool never = (is_literal(condition) && !is_true(condition)) || (count.kind == OPW_INT && count.as.i <= 0);
-  const bool counted = count.kind == OPW_INT && count.as.i <= most_unrolled_turns && is_true(condition) &&
+  const bool counted = count.kind == OPW_INT && count.as.i <= most_unrolled_iterations && is_true(condition) &&
                        is_true(program_.blocks[id_of(body)].outputs.front()) &&
                        unrolled_size(program_, node) <= Budget::most_nodes;
   if (!never && !counted) return false;
@@ -258,7 +258,7 @@ bool Control::unroll(const SourceNode& node) {
   return true;
 }
 
-/// Visits the body with anything of each slot's form.
+/// Visits the body with any instance of each slot's abstract value.
 void Control::iteration(const Datum& body, const std::vector<Slot>& slots, Arm& arm) {
   const Aliases::Scope scope(aliases_, arm.block.nodes);
   std::vector<Datum> variables{source_datum(program_.add_value({.type = {.kind = OPW_SIZE, .dtype = i64}}))};
@@ -324,7 +324,7 @@ void Control::loop(const SourceNode& node) {
     slots.push_back({argument.value.kind == OPW_SOURCE ? Slot::Kind::passed_on : Slot::Kind::carried, initial,
                      AbstractValue(program_, initial.value)});
   }
-  // Forms only get wider, so the passes end.
+  // Abstract values only get wider, so the passes end.
   const std::size_t problems = problems_.size();
   Arm arm;
   bool changed = true;

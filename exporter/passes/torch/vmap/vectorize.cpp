@@ -11,6 +11,7 @@
 #include <set>
 
 #include "core/dispatch/host_operators.hpp"
+#include "core/dispatch/source_calls.hpp"
 #include "core/plugins/context.hpp"
 #include "exporter/passes/common/passes.hpp"
 
@@ -36,12 +37,8 @@ class Vectorizer {
 
   std::vector<Datum> bound(const SourceNode& node) {
     const Record* record = registry_.declared(node.op);
-    try {
-      if (record != nullptr && !node.adapter) return bind_arguments(registry_.schema(*record), node.arguments, arena_);
-    } catch (const Decline&) {
-      return {};  // lowering says so
-    }
-    return {};
+    if (record == nullptr || node.adapter) return {};
+    return ordered_arguments(registry_.schema(*record), node, arena_).value_or(std::vector<Datum>{});
   }
 
   void visit(SourceNode& node) {
@@ -136,9 +133,9 @@ class Vectorizer {
       for (const std::int64_t level : all) flags.push_back(bool_datum(!levels_of(operand).contains(level)));
       missing.push_back(arena_.list(flags));
     }
-    const auto replaced = [&](const Datum& datum, const auto& stand_in) {
+    const auto replaced = [&](const Datum& datum, const auto& replacement) {
       return arena_.map(
-          datum, [&](const Datum& leaf) { return levels_of(leaf).empty() ? leaf : stand_in(operand_number(leaf)); });
+          datum, [&](const Datum& leaf) { return levels_of(leaf).empty() ? leaf : replacement(operand_number(leaf)); });
     };
     SourceNode& inner = body.nodes.emplace_back(node);
     for (Argument& argument : inner.arguments) {
