@@ -9,9 +9,18 @@
 namespace opweave::impl {
 namespace {
 
-bool has_float8(const std::vector<Value*>& values) {
-  return std::ranges::any_of(values,
-                             [](const Value* value) { return value != nullptr && is_float8(value->type.dtype); });
+constexpr int with_float8 = 9;
+constexpr int with_4_bits = 10;
+
+/// The IR version that their dtypes need, if that is one of the two above.
+int version_for(const std::vector<Value*>& values) {
+  int version = 0;
+  for (const Value* value : values) {
+    const DType dtype = value != nullptr ? value->type.dtype : undefined;
+    if (is_floating(dtype) && bytes_of(dtype) == 1) version = std::max(version, with_float8);
+    if (bits_of(dtype) == 4) version = with_4_bits;
+  }
+  return version;
 }
 
 }  // namespace
@@ -25,16 +34,16 @@ int ir_version_at(int opset) {
 int ir_version(const Model& model) {
   constexpr int with_functions = 8;
   constexpr int with_attribute_defaults = 9;
-  constexpr int with_float8 = 9;
   int version = std::max(ir_version_at(model.opsets.at("")), model.least_ir_version);
   if (!model.functions.empty()) version = std::max(version, with_functions);
   if (std::ranges::any_of(model.functions, has_attribute_defaults))
     version = std::max(version, with_attribute_defaults);
-  if (version >= with_float8) return version;
-  bool float8 = has_float8(model.main().inputs) || has_float8(model.main().outputs);
-  for_each_node(model.main(),
-                [&](const Node& node) { float8 = float8 || has_float8(node.inputs) || has_float8(node.outputs); });
-  return float8 ? with_float8 : version;
+  if (version >= with_4_bits) return version;
+  version = std::max({version, version_for(model.main().inputs), version_for(model.main().outputs)});
+  for_each_node(model.main(), [&](const Node& node) {
+    version = std::max({version, version_for(node.inputs), version_for(node.outputs)});
+  });
+  return version;
 }
 
 }  // namespace opweave::impl

@@ -78,6 +78,7 @@ Value cross(Context& cx, Value a, Value b, std::optional<std::int64_t> dim) {
   if (dim) return linalg_cross(cx, a, b, *dim);
   for (const std::int64_t axis : every_axis(a)) {
     if (a.size(axis).is(3)) return linalg_cross(cx, a, b, axis);
+    if (!a.size(axis).known()) cx.require(a.size(axis), "!=", 3);
   }
   decline("needs a dimension of size 3");
 }

@@ -150,9 +150,10 @@ bool apply_graph_rewrites(Model& model, PassContext& cx) {
   const Record* record = cx.registry.find(whole_graph);
   const Ranking ranking =
       record != nullptr ? cx.registry.rank(*record, OPW_ENTRY_REWRITE, cx.target.opset()) : Ranking{};
+  const auto quantizes = [](const Entry* rewrite) { return rewrite->plugin->name == "quantize"; };
+  if (!cx.config.quantize.empty() && std::ranges::none_of(ranking.rules, quantizes))
+    throw ExportError(Diagnostic::bad_config, "--quantize needs the pack 'quantize', which is switched off");
   if (ranking.rules.empty()) {
-    if (!cx.config.quantize.empty())
-      throw ExportError(Diagnostic::bad_config, "--quantize needs the pack 'quantize', which is switched off");
     if (cx.calibrate) {
       cx.problems.push_back({.id = Diagnostic::bad_config,
                              .severity = Severity::warning,
