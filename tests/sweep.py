@@ -33,8 +33,8 @@ SUITES = {
 }
 GROWTH = "growth"
 PEERS = ("dynamo", "torchscript")
-# How many cases of `operators` must pass, from an opset on.
-FLOORS = {9: 1314}
+# How many cases of `operators` must pass, by opset and at any other.
+FLOORS, OTHER_FLOOR = {9: 1317, 13: 1317, 18: 1317}, 1314
 # The saved program itself gives other values than the eager run that it is compared with.
 DIFFER_IN_PYTORCH = {"variants.decomposed": ("linspace-i64", "linspace.tensor_overload-i64")}
 
@@ -93,7 +93,7 @@ def defects(suite, results):
 
 def shortfalls(results):
     for opset, found in results.items():
-        floor = max(count for since, count in FLOORS.items() if since <= opset)
+        floor = FLOORS.get(opset, OTHER_FLOOR)
         if sum(verdict.kind == "pass" for verdict in found.values()) < floor:
             yield f"Fewer than {floor} cases pass at opset {opset}."
 
