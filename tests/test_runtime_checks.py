@@ -107,6 +107,12 @@ CONDITIONAL = {
     "a branch on two sizes": (lambda x: x + 1 if x.size(0) < x.size(1) else x - 1, "2x8", "5x6", "6x6"),
     "a size of merged axes": (lambda x, y: (x + y).reshape(y.size(0), -1), "4x2 4x2", "3x2 3x2", "4x2 1x2"),
     "an operator that returns its input": (original_after_broadcasting, "4 4", "5 5", "5 1"),
+    "the first axis of size 3": (
+        lambda x: torch.cross(y := x[:, :, None].expand(-1, -1, 3).cumsum(2), y.cos()),
+        "4x2",
+        "5x4",
+        "4x3",
+    ),
     "a copy": (written_after_a_copy, "4x3", "2x5", "1x3"),
 }
 
