@@ -35,12 +35,12 @@ function(opweave_add_plugin name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPWEAVE_PLUGIN_DIR} INSTALL_RPATH $ORIGIN/..)
-  set_property(TARGET opweave_core APPEND_STRING PROPERTY OPWEAVE_BUILT_IN_PLUGINS "$<TARGET_FILE_BASE_NAME:${name}> ")
 endfunction()
 
 # The same for one that every installation has.
 function(opweave_add_builtin name)
   opweave_add_plugin(${name} ${ARGN})
+  set_property(TARGET opweave_core APPEND_STRING PROPERTY OPWEAVE_BUILT_IN_PLUGINS "$<TARGET_FILE_BASE_NAME:${name}> ")
   set_property(GLOBAL APPEND PROPERTY OPWEAVE_PLUGINS ${name})
   install(TARGETS ${name} LIBRARY DESTINATION ${OPWEAVE_PLUGIN_DIR})
 endfunction()

@@ -1,3 +1,6 @@
+# Named even if it is not built, so that the core need not be compiled again once libtorch is there.
+set_property(TARGET opweave_core APPEND_STRING PROPERTY OPWEAVE_BUILT_IN_PLUGINS "torchscript ")
+
 # Torch's own CMake package would bring in its Python and CUDA settings. A search that failed is repeated.
 find_path(OPWEAVE_LIBTORCH_INCLUDE_DIR torch/csrc/jit/serialization/import_read.h)
 find_library(OPWEAVE_LIBTORCH_CPU torch_cpu)
