@@ -77,10 +77,16 @@ def _present(past: str) -> str:
     return past.replace("past_key_values", "present").replace("past_", "present_")
 
 
+def _cache_argument(model: Any) -> str | None:
+    """transformers 5.27 calls it `cache`. XLM, which takes no `use_cache`, has long meant another thing by that."""
+    names = ["past_key_values", "cache_params", *["cache"] * takes(model, "use_cache")]
+    return next((name for name in names if takes(model, name)), None)
+
+
 def _decoder(skeleton: Skeleton, layout: str) -> Part:
     model = skeleton.model
     config = model.config.get_text_config(decoder=True)
-    argument = next((name for name in ("past_key_values", "cache_params") if takes(model, name)), None)
+    argument = _cache_argument(model)
     text = ["input_ids", "attention_mask", *["position_ids"] * takes(model, "position_ids")]
     found = probe.Findings()
     if argument is not None:

@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from unittest import mock
 
 import torch
+from torch._export.utils import _compiling_state_context
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
@@ -27,7 +27,7 @@ def faked(skeleton: Skeleton) -> Iterator[None]:
     with (
         attributes_preserved(skeleton.model),
         FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv()),
-        mock.patch.multiple(torch.compiler, _is_compiling_flag=True, _is_exporting_flag=True),
+        _compiling_state_context(),
         torch.no_grad(),
         skeleton.weights(torch.empty(0)),
         rope.without_branches(skeleton.model),
