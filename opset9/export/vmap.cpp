@@ -275,10 +275,6 @@ Arg move_batch(Context& cx, const Arg& x, std::optional<std::int64_t> from, std:
 
 bool may_be_view(Context& /*cx*/, const AllArguments& /*arguments*/) { decline("it is a view of a whole batch"); }
 
-Callback role(const char* name) {
-  return [name](Context&, const AllArguments&) { return name; };
-}
-
 }  // namespace
 
 void add_to(Pack& pack) {

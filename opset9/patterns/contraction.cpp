@@ -1,5 +1,6 @@
 // A product that broadcasts both ways and is then summed, which is a matrix product that needs far less memory.
 #include "opset9/formulas/einsum.hpp"
+#include "plugins/common/producer.hpp"
 
 namespace opweave::opset9::contraction_patterns {
 namespace {
@@ -7,10 +8,9 @@ namespace {
 using namespace einsum_formulas;
 
 Arg match_sum_of_products(Context& cx, const Arg& x, const Arg& dims, const Arg& keepdim, const Arg& dtype) {
-  const Arg producer = x.kind() == OPW_SOURCE ? cx.about(OPW_ABOUT_PRODUCER, x) : Arg();
-  if (producer.is_none() || !producer[0].same_as("aten::mul.Tensor") || !dtype.is_none() || !dims.is_container())
-    return {};
-  const Args factors = producer[1].as<Args>();
+  const common::Producer product(cx, x);
+  if (product.op != "aten::mul.Tensor" || !dtype.is_none() || !dims.is_container()) return {};
+  const Args& factors = product.args;
   if (factors[0].kind() != OPW_SOURCE || factors[1].kind() != OPW_SOURCE) return {};
   return Arg::tuple({"weave::sum_of_products", Args{factors[0], factors[1], dims, keepdim}});
 }

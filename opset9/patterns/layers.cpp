@@ -1,4 +1,5 @@
 // Layers that models spell out, and that have a shorter form as a whole.
+#include "plugins/common/producer.hpp"
 #include "plugins/common/shapes.hpp"
 
 namespace opweave::opset9::layers_patterns {
@@ -10,38 +11,22 @@ void require(bool matches) {
   if (!matches) decline("the nodes before it do not form this pattern");
 }
 
-// The node that computes a source value. For an input, a weight or a literal, `op` is empty.
-struct Producer {
-  std::string op;
-  Args args;
-
-  Producer(Context& cx, const Arg& value) {
-    if (value.kind() != OPW_SOURCE) return;
-    const Arg found = cx.about(OPW_ABOUT_PRODUCER, value);
-    if (found.is_none()) return;
-    op = found[0].as<std::string>();
-    args = found[1].as<Args>();
-  }
-  /// Of any overload.
-  [[nodiscard]] bool is(std::string_view name) const { return std::string_view(op).substr(0, op.find('.')) == name; }
-  [[nodiscard]] bool is_conversion() const {
-    return is("aten::to") || is("aten::_to_copy") || is("aten::type_as") || is("aten::clone") || is("aten::alias") ||
-           is("aten::contiguous");
-  }
-};
+bool is_conversion(const Producer& node) {
+  return node.is({"aten::to", "aten::_to_copy", "aten::type_as", "aten::clone", "aten::alias", "aten::contiguous"});
+}
 
 // Looks through conversions that keep the dtype.
 Arg origin(Context& cx, Arg value) {
   while (true) {
     const Producer producer(cx, value);
-    if (!producer.is_conversion() || producer.args[0].type().dtype != value.type().dtype) return value;
+    if (!is_conversion(producer) || producer.args[0].type().dtype != value.type().dtype) return value;
     value = producer.args[0];
   }
 }
 
 Args arguments_of(Context& cx, const Arg& value, std::string_view op) {
   const Producer producer(cx, origin(cx, value));
-  require(producer.is(op));
+  require(producer.is({op}));
   return producer.args;
 }
 
@@ -69,7 +54,7 @@ Arg unconverted(Context& cx, const Arg& value, DType from, DType to) {
   require(value.kind() == OPW_SOURCE && value.type().dtype == to);
   if (from == to) return origin(cx, value);
   const Producer producer(cx, origin(cx, value));
-  require(producer.is_conversion() && producer.args[0].type().dtype == from);
+  require(is_conversion(producer) && producer.args[0].type().dtype == from);
   return origin(cx, producer.args[0]);
 }
 
@@ -143,8 +128,8 @@ Arg whole_of(Context& cx, const Arg& value, bool second) {
 // Fused operators keep half of each table, so the halves must be equal: elementwise functions of cat(a, a).
 void require_equal_halves(Context& cx, const Arg& table) {
   const Producer producer(cx, table);
-  const bool scales = producer.is("aten::mul") && producer.args[1].is_literal();
-  if (scales || producer.is_conversion() || producer.is("aten::cos") || producer.is("aten::sin")) {
+  const bool scales = producer.is({"aten::mul"}) && producer.args[1].is_literal();
+  if (scales || is_conversion(producer) || producer.is({"aten::cos", "aten::sin"})) {
     require_equal_halves(cx, producer.args[0]);
     return;
   }
@@ -179,10 +164,10 @@ Arg match_rotary_embedding(Context& cx, const AllArguments& sum) {
 
 Arg before_repeating_heads(Context& cx, const Arg& value) {
   const Producer merged(cx, origin(cx, value));
-  require(merged.is("aten::reshape") || merged.is("aten::view") || merged.is("aten::_unsafe_view"));
+  require(merged.is({"aten::reshape"}) || merged.is({"aten::view"}) || merged.is({"aten::_unsafe_view"}));
   Arg spread = arguments_of(cx, merged.args[0], "aten::expand")[0];
   // Indexing with None leaves slices that keep everything.
-  for (Producer slice(cx, spread); slice.is("aten::slice"); slice = Producer(cx, spread)) {
+  for (Producer slice(cx, spread); slice.is({"aten::slice"}); slice = Producer(cx, spread)) {
     require(common::same(shape_of(spread), shape_of(slice.args[0])));
     spread = slice.args[0];
   }
@@ -220,7 +205,7 @@ Arg match_bags_of_rows(Context& cx, const AllArguments& bag) {
   require(args[6].is_none() && args[7].is(0) && args[8].is_none());
   const Producer flattened(cx, args[1]);
   const Producer offsets(cx, args[2]);
-  require((flattened.is("aten::reshape") || flattened.is("aten::view")) && offsets.op == "aten::arange.start_step");
+  require(flattened.is({"aten::reshape", "aten::view"}) && offsets.op == "aten::arange.start_step");
   const Sizes matrix = shape_of(flattened.args[0]);
   require(matrix.size() == 2 && offsets.args[0].is(0));
   // No bag is empty: arange refuses a step of 0.

@@ -8,10 +8,6 @@ namespace {
 
 using namespace common;
 
-Callback role(const char* name) {
-  return [name](Context&, const AllArguments&) { return name; };
-}
-
 Arg if_else(Context& cx, const Arg& condition, const Arg& if_true, const Arg& if_false) {
   return Arg::tuple(branch(cx, condition, if_true, if_false, {}));
 }

@@ -71,6 +71,7 @@ inline Value mean_over(Context& cx, Value x, const Ints& axes, bool keepdim = fa
 }
 inline Value at_least(Context& cx, Value x, const Scalar& low) { return cx.call("aten::clamp", {x, low, Arg()}); }
 inline Value at_most(Context& cx, Value x, const Scalar& high) { return cx.call("aten::clamp", {x, Arg(), high}); }
+/// Either bound may be none.
 inline Value clamped(Context& cx, Value x, const Scalar& low, const Scalar& high) {
   return cx.call("aten::clamp", {x, low, high});
 }

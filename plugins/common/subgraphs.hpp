@@ -117,4 +117,9 @@ Args loop(Context& cx, const Arg& count, const Arg& start, const Args& initial, 
   return results;
 }
 
+/// For `inlines`: tells the host what part an operator plays in control flow.
+inline Callback role(const char* name) {
+  return [name](Context&, const AllArguments&) { return name; };
+}
+
 }  // namespace opweave::common

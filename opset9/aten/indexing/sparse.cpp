@@ -1,8 +1,8 @@
 // Sparse tensors that a program makes and uses up. ONNX has no operators for them, so they are held dense, and a
 // product with one is computed from its entries.
 #include "opset9/formulas/scatter.hpp"
-#include "plugins/common/dependents.hpp"
 #include "plugins/common/moving.hpp"
+#include "plugins/common/producer.hpp"
 
 namespace opweave::opset9::sparse_rules {
 namespace {
@@ -69,18 +69,17 @@ Value product_by_entries(Context& cx, Value indices, Value values, const Sizes& 
 
 Arg match_product(Context& cx, Arg matrix, const Arg& dense) {
   for (bool turned = false;;) {
-    const Arg found = matrix.kind() == OPW_SOURCE ? cx.about(OPW_ABOUT_PRODUCER, matrix) : Arg();
-    const auto op = found.is_none() ? std::string_view() : found[0].as<std::string_view>();
+    const auto [op, args, result] = Producer(cx, matrix);
     if (op == "aten::sparse_coo_tensor.indices_size") {
-      return Arg::tuple({"weave::sparse_mm", Args{found[1][0], found[1][1], found[1][2], turned, dense}});
+      return Arg::tuple({"weave::sparse_mm", Args{args[0], args[1], args[2], turned, dense}});
     }
     if (op == "aten::_sparse_coo_tensor_with_dims_and_tensors") {
-      return Arg::tuple({"weave::sparse_mm", Args{found[1][3], found[1][4], found[1][2], turned, dense}});
+      return Arg::tuple({"weave::sparse_mm", Args{args[3], args[4], args[2], turned, dense}});
     }
-    const bool turns = op == "aten::t" || (op == "aten::permute" && found[1][1].same_as(Ints{1, 0}));
+    const bool turns = op == "aten::t" || (op == "aten::permute" && args[1].same_as(Ints{1, 0}));
     if (!turns && op != "aten::coalesce" && op != "aten::_coalesce") return {};
     turned = turned != turns;
-    matrix = found[1][0];
+    matrix = args[0];
   }
 }
 

@@ -1,6 +1,5 @@
-// The fused observers of quantization-aware training, once they have stopped observing, and the quantized layers that
-// models spell out with plain operators. Both end in rules of the pack 'quantized', which a pattern of its own for
-// these operators would switch off.
+// The fused observers of quantization-aware training, once they have stopped observing. They end in rules of the pack
+// 'quantized'.
 #include "plugins/common/dependents.hpp"
 #include "plugins/common/elementwise.hpp"
 
@@ -84,66 +83,9 @@ Value fake_quantize(Context& cx, Value x, Value observes, Value quantizes, Value
   return cx.call(op, per_channel ? Args{x, scale, zero_point, axis, low, high} : Args{x, scale, zero_point, low, high});
 }
 
-// Layers that are spelled out
-
-/// The node that computes a source value. For an input, a weight or a literal, `op` is empty.
-struct Step {
-  std::string_view op;  ///< without its overload
-  Args args;
-
-  Step(Context& cx, const Arg& value) {
-    const Arg found = value.kind() == OPW_SOURCE ? cx.about(OPW_ABOUT_PRODUCER, value) : Arg();
-    if (found.is_none()) return;
-    op = found[0].as<std::string_view>();
-    op = op.substr(0, op.find('.'));
-    args = found[1].as<Args>();
-  }
-  [[nodiscard]] bool converts() const { return is_one_of(op, {"aten::to", "aten::_to_copy"}); }
-  [[nodiscard]] bool reshapes() const { return is_one_of(op, {"aten::view", "aten::reshape", "aten::clone"}); }
-};
-
-Arg matched(Context& cx, const char* op, const Args& arguments) {
-  return cx.about(OPW_ABOUT_HAS_RULE, op).as<bool>() ? Arg::tuple({op, arguments, Args()}) : Arg();
-}
-
-/// (clamp(...) - zero_point) * scale, as torchao's fake quantization ends.
-Arg match_fake_levels(Context& cx, const Step& difference, const Arg& scale, DType result) {
-  if (difference.args.size() != 3 || difference.args[1].kind() != OPW_SOURCE || !difference.args[2].is(1)) return {};
-  Step step(cx, difference.args[0]);
-  while (step.converts() || step.reshapes()) step = Step(cx, step.args[0]);
-  if (step.op != "aten::clamp") return {};
-  return matched(cx, "weave::scaled_weight", {difference.args[0], scale, difference.args[1], result});
-}
-
-/// A product with the scales of a weight: of its levels, or of what a layer has made with them.
-Arg match_scaled(Context& cx, const AllArguments& product) {
-  const Arg& scaled = product.items[0];
-  const Arg& scale = product.items[1];
-  const Step step(cx, scaled);
-  if (scale.kind() != OPW_SOURCE || !(step.converts() || step.op == "aten::mm" || step.op == "aten::sub")) return {};
-  const DType dtype = scaled.type().dtype;
-  const Type factors = scale.type();
-  if (!is_floating(dtype) || dtype == f64 || factors.kind != OPW_TENSOR || !is_floating(factors.dtype)) return {};
-  if (step.op == "aten::sub") return match_fake_levels(cx, step, scale, promote(dtype, factors.dtype));
-  if (dtype != f32 || factors.dtype != f32) return {};
-  if (step.converts()) {
-    const DType stored = step.args[0].type().dtype;
-    const bool is_float8 = is_floating(stored) && bytes_of(stored) == 1;
-    return is_float8 ? matched(cx, "weave::scaled_weight", {step.args[0], scale, Arg(), f32}) : Arg();
-  }
-  const Step weight(cx, step.args[1]);
-  if (!weight.converts() || weight.args[0].type().dtype != i8 || !factors.shape || factors.shape->size() != 1)
-    return {};
-  return matched(cx, "weave::scaled_product", {step.args[0], weight.args[0], scale});
-}
-
 }  // namespace
 
 void add_to(Pack& pack) {
-  pack.pattern("aten::mul.Tensor", match_scaled);
-  pack.pattern("aten::_int_mm", [](Context& cx, const AllArguments& matrices) {
-    return matched(cx, "weave::integer_product", matrices.items);
-  });
   pack.op(std::string(fused_observer) +
           "(Tensor self, Tensor observer_on, Tensor fake_quant_on, Tensor(a!) running_min, Tensor(b!) running_max, "
           "Tensor(c!) scale, Tensor(d!) zero_point, float averaging_const, int quant_min, int quant_max, int ch_axis, "

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "opset9/formulas/einsum.hpp"
-#include "plugins/common/dependents.hpp"
+#include "plugins/common/producer.hpp"
 
 namespace opweave::opset9::signs {
 namespace {
@@ -19,27 +19,12 @@ void require(bool holds) {
 
 // Source values
 
-struct Producer {
-  std::string_view op;  ///< without its overload; empty for an input or a weight
-  Args args;
-  std::int64_t result = 0;
-
-  Producer(Context& cx, const Arg& value) {
-    const Arg found = value.kind() == OPW_SOURCE ? cx.about(OPW_ABOUT_PRODUCER, value) : Arg();
-    if (found.is_none()) return;
-    op = found[0].as<std::string_view>();
-    op = op.substr(0, op.find('.'));
-    args = found[1].as<Args>();
-    result = found[2].as<std::int64_t>();
-  }
-  [[nodiscard]] bool is(std::initializer_list<std::string_view> names) const { return is_one_of(op, names); }
-  [[nodiscard]] bool copies() const {
-    return is({"aten::clone", "aten::contiguous", "aten::alias", "aten::detach", "aten::to", "aten::_to_copy",
-               "aten::type_as", "aten::resolve_conj", "aten::resolve_neg", "weave::snapshot", "weave::convert"});
-  }
-  /// It gives its second argument the place of the first.
-  [[nodiscard]] bool assigns() const { return is({"weave::assign", "aten::copy"}); }
-};
+bool copies(const Producer& node) {
+  return node.is({"aten::clone", "aten::contiguous", "aten::alias", "aten::detach", "aten::to", "aten::_to_copy",
+                  "aten::type_as", "aten::resolve_conj", "aten::resolve_neg", "weave::snapshot", "weave::convert"});
+}
+/// It gives its second argument the place of the first.
+bool assigns(const Producer& node) { return node.is({"weave::assign", "aten::copy"}); }
 
 Sizes shape_of(const Arg& value) { return Arg(value.type().shape).as<Sizes>(); }
 std::int64_t rank_of(const Arg& value) { return static_cast<std::int64_t>(Arg(value.type().shape).size()); }
@@ -70,7 +55,7 @@ bool is_zero_except_at(Context& cx, const Arg& vector, SymInt place) {
   const auto names_place = [&](const Arg& index) {
     return wrap_position(integer(index), size_of(vector, -1)).same_as(place);
   };
-  if (made.assigns())
+  if (assigns(made))
     return same(shape_of(made.args[1]), shape_of(vector)) && is_zero_except_at(cx, made.args[1], place);
   if (made.is({"aten::select"}))
     return from_end(made.args[1], made.args[0]) >= -2 && names_place(made.args[2]) && is_diagonal(cx, made.args[0]);
@@ -90,7 +75,7 @@ bool is_diagonal(Context& cx, const Arg& matrix) {
   if (made.is({"aten::diag_embed"}))
     return args[1].is(0) && from_end(args[2], matrix) + from_end(args[3], matrix) == -3;
   if (made.is({"aten::mul"})) return has_it(args[0]) || has_it(args[1]);
-  if (made.assigns()) return has_it(args[1]);
+  if (assigns(made)) return has_it(args[1]);
   if (made.is({"aten::slice"})) return from_end(args[1], matrix) < -2 && has_it(args[0]);
   if (made.is({"aten::slice_scatter"})) return from_end(args[2], matrix) < -2 && has_it(args[0]) && has_it(args[1]);
   if (made.is({"aten::select_scatter"})) {
@@ -98,7 +83,7 @@ bool is_diagonal(Context& cx, const Arg& matrix) {
            is_zero_except_at(cx, args[1], wrap_position(integer(args[3]), size_of(matrix, -1)));
   }
   const bool repeats = made.is({"aten::expand", "aten::repeat", "aten::unsqueeze", "aten::view", "aten::reshape"});
-  return (repeats || made.copies()) && has_it(args[0]);
+  return (repeats || copies(made)) && has_it(args[0]);
 }
 
 // Products of signs
@@ -307,9 +292,8 @@ class Tracker {
 
   [[nodiscard]] std::optional<Signs> elementwise(const Producer& node, const Arg& /*result*/) const {
     const Args& args = node.args;
-    if (node.copies() || node.is({"aten::neg", "aten::negative", "aten::expand", "aten::expand_as"}))
-      return of(args[0]);
-    if (node.assigns()) return of(args[1]);
+    if (copies(node) || node.is({"aten::neg", "aten::negative", "aten::expand", "aten::expand_as"})) return of(args[0]);
+    if (assigns(node)) return of(args[1]);
     if (node.is({"aten::conj", "aten::_conj", "aten::conj_physical"})) return conjugated(of(args[0]));
     if (node.is({"aten::abs", "aten::absolute"})) return raised(args[0], 0);
     if (node.is({"aten::sign", "aten::sgn"})) return raised(args[0], 1);

@@ -1,5 +1,6 @@
 // Activations, normalizations of a residual sum, and expansions of operators that low opsets lack.
 #include "families.hpp"
+#include "plugins/common/producer.hpp"
 
 namespace opweave::microsoft {
 namespace {
@@ -31,10 +32,9 @@ Value linear_gelu(Context& cx, Value x, Value weight, Value bias, std::string_vi
 
 /// The arguments of the node that computes a source value, if that is an `op`.
 Args arguments_of(Context& cx, const Arg& value, std::string_view op) {
-  const Arg producer = value.kind() == OPW_SOURCE ? cx.about(OPW_ABOUT_PRODUCER, value) : Arg();
-  if (producer.is_none() || producer[0].as<std::string_view>() != op)
-    decline("the nodes before it do not form this pattern");
-  return producer[1].as<Args>();
+  const common::Producer producer(cx, value);
+  if (producer.op != op) decline("the nodes before it do not form this pattern");
+  return producer.args;
 }
 
 Arg match_linear_gelu(Context& cx, const Arg& x, const Arg& approximate) {

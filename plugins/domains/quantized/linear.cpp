@@ -149,10 +149,6 @@ bool is_fixed(Context& cx, Value x) {
   return true;
 }
 
-Value clamped(Context& cx, Value x, const Scalar& low, const Scalar& high) {
-  return cx.call("aten::clamp", {x, low, high});
-}
-
 Extent::Extent(Context& cx, Value x, const Ints& axes)
     : least(clamped(cx, weave::reduce(cx, "ReduceMin", x, axes, true), {}, 0)),
       greatest(clamped(cx, weave::reduce(cx, "ReduceMax", x, axes, true), 0, {})) {}

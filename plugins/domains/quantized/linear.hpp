@@ -1,9 +1,11 @@
 // Linear quantization, as QuantizeLinear and DequantizeLinear where the target has them, else by their formulas.
 #pragma once
 
-#include <opweave/weave.hpp>
+#include "plugins/common/layers.hpp"
 
 namespace opweave::quantized {
+
+using common::clamped;
 
 /// The real number that a level q stands for is (q - zero_point) * scale.
 struct Grid {
@@ -35,9 +37,6 @@ bool is_zero(Value zero_point);
 
 /// Whether `x` is a weight or another constant, or is computed from those alone.
 bool is_fixed(Context& cx, Value x);
-
-/// Either bound may be none.
-Value clamped(Context& cx, Value x, const Scalar& low, const Scalar& high);
 
 /// The least and the greatest element over some axes, which are kept, with 0 counted in.
 struct Extent {
