@@ -99,9 +99,8 @@ def test_errors_say_what_to_do(tmp_path, out):
     assert "libtorch cannot load" in run("export", tmp_path / "damaged.pt", "-o", out, status=1).stderr
     stub = tmp_path / "torchscript.so"
     stub.write_bytes((BUILD / "lib/opweave/torchscript.so").read_bytes())
-    assert (
-        "scripts/run" in run("export", program, "-o", out, "--plugin-dir", stub, "--pack=torchscript", status=1).stderr
-    )
+    said = run("export", program, "-o", out, "--plugin-dir", stub, "--pack=torchscript", status=1).stderr
+    assert "install opweave-torchscript again" in said
 
 
 def test_a_pack_overrides_prim_if(tmp_path, out):

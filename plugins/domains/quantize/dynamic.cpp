@@ -19,7 +19,7 @@ Value integer_product(Context& cx, Value x, Value levels, Value scales, Value ze
 void quantize_dynamically(Context& cx, WholeGraph& graph) {
   using Kind = Layer::Kind;
   // Sums of more products may pass the end of int32.
-  constexpr std::int64_t most_columns = (std::int64_t{1} << 31) / (255 * 127);
+  constexpr std::int64_t most_columns = (std::int64_t{1} << 31) / 255 / 127;
   Job job(cx, graph, [](const Layer& layer) {
     return layer.kind == Kind::linear ? layer.weight->columns <= most_columns
                                       : layer.kind == Kind::embedding && has_long_rows(layer);
