@@ -44,7 +44,8 @@ std::int64_t step_of(const Content::Piece& piece, unsigned threads) {
   const Tensor* tensor = piece.tensor.get();
   if (tensor == nullptr || tensor->numel() == 0 || !tensor->is_scattered()) return chunk_bytes / width_of(piece);
   // Whole rows, in equal shares: part of a row costs as many reads as a whole chunk.
-  const std::int64_t most = scattered_bytes_of_all_threads / threads / width_of(piece);
+  const std::int64_t most =
+      std::min(scattered_bytes_of_all_threads / threads / width_of(piece), tensor->longest_useful_read());
   std::int64_t row = 1;
   for (auto size = tensor->shape().rbegin(); size != tensor->shape().rend() && row * *size <= most; ++size)
     row *= *size;

@@ -53,6 +53,8 @@ class Tensor {
   virtual void list_storages(std::vector<const Storage*>& /*storages*/) const {}
   /// Whether neighbouring elements lie far apart in the input, so that few large reads beat many small ones.
   [[nodiscard]] virtual bool is_scattered() const { return false; }
+  /// To read more elements than this at once is no faster.
+  [[nodiscard]] virtual std::int64_t longest_useful_read() const { return numel_; }
   /// `other` has the same class, dtype and shape.
   [[nodiscard]] virtual bool same_lazy_tensor(const Tensor& other) const { return this == &other; }
   [[nodiscard]] virtual std::size_t lazy_hash() const { return 0; }

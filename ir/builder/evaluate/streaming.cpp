@@ -54,6 +54,9 @@ TensorPtr chunk_of(const Tensor& tensor, std::int64_t first, std::int64_t count)
   return tensor_of_bytes(tensor.dtype(), {count}, std::move(bytes));
 }
 
+/// A chunk of a transposed weight has a few bytes from each stored row, and each of those is a read of the file.
+std::int64_t elements_per_read(const Tensor& tensor) { return (tensor.is_scattered() ? 64 : 1) * chunk_elements; }
+
 class Elementwise final : public Tensor {
  public:
   Elementwise(const Node& node, std::vector<TensorPtr> inputs, Shape shape)
@@ -61,10 +64,13 @@ class Elementwise final : public Tensor {
         output_{.type = {dtype()}},
         node_{.op = node.op, .outputs = {&output_}, .attributes = node.attributes},
         inputs_(std::move(inputs)),
-        held_(inputs_.size()) {}
+        held_(inputs_.size()),
+        is_scattered_(std::ranges::any_of(
+            inputs_, [&](const TensorPtr& input) { return is_whole(input) && input->is_scattered(); })) {}
 
-  /// Null if the operator cannot be evaluated.
-  [[nodiscard]] TensorPtr chunk(std::int64_t first, std::int64_t count) const {
+  /// Null if the operator cannot be evaluated. `staged` holds the operands' elements from `start` on.
+  [[nodiscard]] TensorPtr chunk(const std::vector<TensorPtr>& staged, std::int64_t start, std::int64_t first,
+                                std::int64_t count) const {
     std::call_once(holding_, [&] {
       for (std::size_t i = 0; i < inputs_.size(); ++i) {
         if (inputs_[i] && inputs_[i]->numel() < numel()) held_[i] = inputs_[i]->bytes();
@@ -72,19 +78,35 @@ class Elementwise final : public Tensor {
     });
     std::vector<TensorPtr> operands;
     operands.reserve(inputs_.size());
-    for (std::size_t i = 0; i < inputs_.size(); ++i)
-      operands.push_back(inputs_[i] ? operand(i, first, count) : nullptr);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (staged[i]) {
+        operands.push_back(chunk_of(*staged[i], first - start, count));
+      } else {
+        operands.push_back(inputs_[i] ? broadcast_operand(i, first, count) : nullptr);
+      }
+    }
     const std::vector<TensorPtr> results = evaluate(node_, operands);
     return results.empty() ? nullptr : results.front();
   }
 
   void read(std::int64_t first, std::int64_t count, std::byte* out) const override {
-    for (std::int64_t done = 0; done < count; done += chunk_elements) {
-      const TensorPtr part = chunk(first + done, std::min(chunk_elements, count - done));
-      expect(part != nullptr, "a constant cannot be computed");
-      part->read(0, part->numel(), out + (done * bytes_of(dtype())));
+    const std::int64_t step = elements_per_read(*this);
+    for (std::int64_t start = first; start < first + count; start += step) {
+      const std::int64_t end = std::min(start + step, first + count);
+      std::vector<TensorPtr> staged;
+      staged.reserve(inputs_.size());
+      for (const TensorPtr& input : inputs_)
+        staged.push_back(is_whole(input) ? chunk_of(*input, start, end - start) : nullptr);
+      for (std::int64_t at = start; at < end; at += chunk_elements) {
+        const TensorPtr part = chunk(staged, start, at, std::min(chunk_elements, end - at));
+        expect(part != nullptr, "a constant cannot be computed");
+        part->read(0, part->numel(), out + ((at - first) * bytes_of(dtype())));
+      }
     }
   }
+
+  [[nodiscard]] bool is_scattered() const override { return is_scattered_; }
+  [[nodiscard]] std::int64_t longest_useful_read() const override { return elements_per_read(*this); }
 
   void list_storages(std::vector<const Storage*>& storages) const override {
     for (const TensorPtr& input : inputs_) {
@@ -93,9 +115,11 @@ class Elementwise final : public Tensor {
   }
 
  private:
-  [[nodiscard]] TensorPtr operand(std::size_t index, std::int64_t first, std::int64_t count) const {
+  /// Whether it has an element for each of the result's, so that it is not broadcast.
+  [[nodiscard]] bool is_whole(const TensorPtr& input) const { return input && input->numel() == numel(); }
+
+  [[nodiscard]] TensorPtr broadcast_operand(std::size_t index, std::int64_t first, std::int64_t count) const {
     const Tensor& input = *inputs_[index];
-    if (input.numel() == numel()) return chunk_of(input, first, count);
     if (input.numel() == 1) return tensor_of_bytes(input.dtype(), {}, held_[index]);
     const std::int64_t width = bytes_of(input.dtype());
     std::vector<std::byte> bytes(static_cast<std::size_t>(count * width));
@@ -110,6 +134,7 @@ class Elementwise final : public Tensor {
   std::vector<TensorPtr> inputs_;
   mutable std::once_flag holding_;
   mutable std::vector<std::vector<std::byte>> held_;
+  bool is_scattered_;
 };
 
 /// Of floats. It reads its operand once, in order.
@@ -141,9 +166,13 @@ class Reduced final : public Derived {
     const double sign = op_ == "ReduceMin" ? -1 : 1;
     std::vector<double> totals(static_cast<std::size_t>(numel()), extreme ? -sign * HUGE_VAL : 0);
     BroadcastCursor cursor(kept_, base()->shape(), 0);
+    const std::int64_t step = elements_per_read(*base());
+    TensorPtr staged;
     for (std::int64_t first = 0; first < base()->numel(); first += chunk_elements) {
       poll_cancellation();
-      for (const double x : chunk_of(*base(), first, std::min(chunk_elements, base()->numel() - first))->reals()) {
+      const std::int64_t left = base()->numel() - first;
+      if (first % step == 0) staged = chunk_of(*base(), first, std::min(step, left));
+      for (const double x : chunk_of(*staged, first % step, std::min(chunk_elements, left))->reals()) {
         double& total = totals[static_cast<std::size_t>(cursor.next())];
         if (extreme) {
           if (sign * x > sign * total || std::isnan(x)) total = x;
@@ -192,8 +221,8 @@ TensorPtr elementwise_lazily(const Node& node, const std::vector<TensorPtr>& inp
     const std::size_t width = input ? static_cast<std::size_t>(bytes_of(input->dtype())) : 0;
     zeros.push_back(input ? tensor_of_bytes(input->dtype(), {}, std::vector<std::byte>(width)) : nullptr);
   }
-  return count > 0 && Elementwise(node, zeros, {1}).chunk(0, 1) ? std::make_shared<Elementwise>(node, inputs, shape)
-                                                                : nullptr;
+  if (count == 0 || !Elementwise(node, zeros, {1}).chunk(zeros, 0, 0, 1)) return nullptr;
+  return std::make_shared<Elementwise>(node, inputs, shape);
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include "ir/builder/evaluate/evaluate.hpp"
+
 #include <cmath>
 
 #include "tests/unit/graph_fixture.hpp"
@@ -61,6 +63,37 @@ TEST_F(Evaluate, ElementsCombine) {
             (Integers{5, 3, 0, 11, 6, 0}));
   EXPECT_EQ(integers(op("MatMul", {matrix, ints({1, 0, -1})})), (Integers{-2, -2}));
   EXPECT_EQ(integers(op("Range", {ints({}, {5}), ints({}, {0}), ints({}, {-2})})), (Integers{5, 3, 1}));
+}
+
+/// Stands for a weight in a file, where each read is a system call.
+class CountingReads final : public Tensor {
+ public:
+  explicit CountingReads(const TensorPtr& base) : Tensor(base->dtype(), base->shape()), base_(base) {}
+  void read(std::int64_t first, std::int64_t count, std::byte* out) const override {
+    ++reads;
+    base_->read(first, count, out);
+  }
+  mutable std::int64_t reads = 0;
+
+ private:
+  TensorPtr base_;
+};
+
+TEST_F(Evaluate, ArithmeticOnATransposedWeightTakesFewReads) {
+  constexpr std::int64_t rows = 600;
+  constexpr std::int64_t columns = 2000;
+  const auto stored = std::make_shared<CountingReads>(weight("w", {rows, columns})->data);
+  Value* x = input({columns, rows});
+  const TensorPtr negated = evaluate_lazily(*op("Neg", {x})->producer, {permuted(stored, {1, 0})});
+  Value* axes = ints({0});
+  const Value* reduced = op("ReduceMin", {x, axes}, {attribute("keepdims", 0)});
+  const TensorPtr least = evaluate_lazily(*reduced->producer, {negated, axes->data});
+  const TensorPtr difference = evaluate_lazily(*op("Sub", {x, input({rows})})->producer, {negated, least});
+
+  Reals expected;
+  for (std::int64_t left = columns; left-- > 0;) expected.insert(expected.end(), rows, static_cast<double>(left));
+  EXPECT_TRUE(difference->reals() == expected);
+  EXPECT_LT(stored->reads, 5 * rows);  // two passes, each of which reads a stored row in about two parts
 }
 
 }  // namespace
