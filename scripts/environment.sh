@@ -80,6 +80,8 @@ set_up() {
   # Relative paths let every clone share one cache.
   export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
   export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
+  # Two environments can have the same compiler over different versions of glibc, which ccache would not tell apart.
+  export CCACHE_NAMESPACE=$prefix
   export OPWEAVE=$root/build/release/bin/opweave PYTHONPATH=$root/tests:$root/python OPWEAVE_JOBS=$jobs
 }
 
