@@ -26,7 +26,8 @@ namespace fs = std::filesystem;
 std::deque<fs::path> data_files_in(const fs::path& source) {
   if (std::error_code error; !fs::is_directory(source, error)) return {source};
   std::deque<fs::path> files;
-  for (const fs::path path : fs::directory_iterator(source)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
+    const fs::path& path = entry.path();
     const bool is_data = path.extension() == ".npz" || path.extension() == ".NPZ";
     if (is_data && !path.filename().string().starts_with('.')) files.push_back(path);
   }
