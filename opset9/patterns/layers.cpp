@@ -164,7 +164,7 @@ Arg match_rotary_embedding(Context& cx, const AllArguments& sum) {
 
 Arg before_repeating_heads(Context& cx, const Arg& value) {
   const Producer merged(cx, origin(cx, value));
-  require(merged.is({"aten::reshape"}) || merged.is({"aten::view"}) || merged.is({"aten::_unsafe_view"}));
+  require(merged.is({"aten::reshape", "aten::view", "aten::_unsafe_view"}));
   Arg spread = arguments_of(cx, merged.args[0], "aten::expand")[0];
   // Indexing with None leaves slices that keep everything.
   for (Producer slice(cx, spread); slice.is({"aten::slice"}); slice = Producer(cx, spread)) {

@@ -55,6 +55,7 @@ TensorPtr chunk_of(const Tensor& tensor, std::int64_t first, std::int64_t count)
 }
 
 /// A chunk of a transposed weight has a few bytes from each stored row, and each of those is a read of the file.
+/// Unlike `staged_elements`, this does not grow for a narrow dtype, since the operands of a comparison are wider.
 std::int64_t elements_per_read(const Tensor& tensor) { return (tensor.is_scattered() ? 64 : 1) * chunk_elements; }
 
 class Elementwise final : public Tensor {
@@ -80,7 +81,7 @@ class Elementwise final : public Tensor {
     operands.reserve(inputs_.size());
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (staged[i]) {
-        operands.push_back(chunk_of(*staged[i], first - start, count));
+        operands.push_back(sliced(staged[i], 0, first - start, count, 1));
       } else {
         operands.push_back(inputs_[i] ? broadcast_operand(i, first, count) : nullptr);
       }
@@ -172,7 +173,7 @@ class Reduced final : public Derived {
       poll_cancellation();
       const std::int64_t left = base()->numel() - first;
       if (first % step == 0) staged = chunk_of(*base(), first, std::min(step, left));
-      for (const double x : chunk_of(*staged, first % step, std::min(chunk_elements, left))->reals()) {
+      for (const double x : sliced(staged, 0, first % step, std::min(chunk_elements, left), 1)->reals()) {
         double& total = totals[static_cast<std::size_t>(cursor.next())];
         if (extreme) {
           if (sign * x > sign * total || std::isnan(x)) total = x;
@@ -219,7 +220,7 @@ TensorPtr elementwise_lazily(const Node& node, const std::vector<TensorPtr>& inp
   std::vector<TensorPtr> zeros;
   for (const TensorPtr& input : inputs) {
     const std::size_t width = input ? static_cast<std::size_t>(bytes_of(input->dtype())) : 0;
-    zeros.push_back(input ? tensor_of_bytes(input->dtype(), {}, std::vector<std::byte>(width)) : nullptr);
+    zeros.push_back(input ? tensor_of_bytes(input->dtype(), {1}, std::vector<std::byte>(width)) : nullptr);
   }
   if (count == 0 || !Elementwise(node, zeros, {1}).chunk(zeros, 0, 0, 1)) return nullptr;
   return std::make_shared<Elementwise>(node, inputs, shape);
